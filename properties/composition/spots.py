@@ -51,6 +51,8 @@ class Role(Enum):
     IDLE = "the same with no data under the noise; the detail also has where the noise was drawn"
     BEST = "a noisy max"
     FINITE = "a small function of finite draws"
+    FORK = "a test of a released value, of which both outcomes are followed"
+    SIDED = "a test that is made on one input alone"
 
 
 class Mark(NamedTuple):

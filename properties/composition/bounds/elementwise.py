@@ -196,6 +196,7 @@ RULES: dict[str, Rule] = {
     "where": Rule(_picked, _where_diff),
 }
 _NOT_ON_TRUTHS = ("subtract", "negative", "positive", "sign")
+_KEEP_TRUTHS = ("add", "multiply", "maximum", "minimum", "absolute", "where")
 _ON_TRUTHS = {"bitwise_and": "logical_and", "bitwise_or": "logical_or", "bitwise_xor": "logical_xor"}
 COMPOUND = (
     "power",
@@ -312,6 +313,8 @@ def apply(name: str, *operands: Tracked, by_numpy: bool = True, strict: bool = F
         and (strict or (not public and Kind.REAL in kinds and Kind.BOOL in kinds))
     ):
         raise NoRule(f"NumPy's truth values have no `{name}`; convert them with `int`")
+    if kind is Kind.BOOL and rule.kind is None and truths and name not in _KEEP_TRUTHS:
+        raise NoRule(f"NumPy's `{name}` of truth values is no truth value; convert them with `int`")
     if kind is Kind.BOOL and rule.kind is None and not numpy:
         kind = Kind.INT if numpy is False else Kind.REAL
     used = operands
@@ -478,7 +481,7 @@ def _power(base: Tracked, exponent: Tracked, do: Callable[..., Tracked]) -> Trac
     number = fixed(exponent) if exponent.shape == () else None
     if number is not None and exponent.kind is Kind.FLOAT and base.kind is not Kind.FLOAT:
         base = do("multiply", base, constant(1.0))
-    if base.kind is Kind.BOOL:
+    if base.kind is Kind.BOOL and (number != 2 or base.numpy is False):
         base = do("multiply", base, constant(1))
     if number == 2:
         return do("square", base)

@@ -18,13 +18,15 @@ from exactdp.properties.composition.spots import End, Mark, Role, Spot
 
 Routes = tuple[tuple[End, ...], ...]
 _Key = tuple[type, tuple[int, ...]]
+_OUTER = {"finite": 1, "released": 1, "fork": 2}  # how the hooks of one expression are nested
 
 
 class Hook(NamedTuple):
-    """A step, if it is reached by one of these routes. The run does `action` there."""
+    """A step or a fork, if it is reached by one of these routes. The run does `action` there."""
 
     action: str
     routes: Routes
+    place: tuple[str, _Key]
 
     def __call__(self, *args: Any) -> Any:
         return getattr(here.run, "at_hook", _idly)(self, *args)
@@ -74,6 +76,8 @@ def plan_of(marks: Iterable[Mark]) -> Plan:
     outer = {(part, spot.callers) for spot in released for part in _operands(spot.node)}
     steps = {step for step in steps if step[1] != "released"}
     steps |= {(spot, _action(Role.RELEASE, spot)) for spot in released if spot[1:] not in outer}
+    forks = {mark.spot for mark in found[Role.FORK]} - {mark.spot for mark in found[Role.SIDED]}
+    steps |= {(spot, "fork") for spot in forks}
     samples = [(mark.spot.route, mark.detail) for mark in found[Role.SAMPLE]]
     return Plan(steps, tuple(spot.route for spot in secret), samples)
 
@@ -133,7 +137,7 @@ class _Hooking(ast.NodeTransformer):
             after = [ast.Assign([node.target], self._call(hook, read)) for hook in hooks]
             return [made, *(ast.copy_location(each, node) for each in after)]
         if isinstance(node, ast.expr) and isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
-            for hook in sorted(hooks, key=lambda hook: hook.action in ("finite", "released")):
+            for hook in sorted(hooks, key=lambda hook: _OUTER.get(hook.action, 0)):
                 made = ast.copy_location(self._hooked(made, hook), node)
         return made
 
@@ -150,7 +154,7 @@ def hooked(plan: Plan) -> dict[FunctionType, CodeType]:
         routes[spot.function, _key(spot.node), action].append(spot.callers)
     hooks = defaultdict[FunctionType, dict[_Key, list[Hook]]](lambda: defaultdict(list))
     for (function, key, action), callers in routes.items():
-        hooks[function][key].append(Hook(action, tuple(callers)))
+        hooks[function][key].append(Hook(action, tuple(callers), (function.__code__.co_filename, key)))
     codes = {}
     for function, own in hooks.items():
         source = "".join(linecache.getlines(function.__code__.co_filename, function.__globals__))

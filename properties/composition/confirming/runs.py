@@ -29,6 +29,7 @@ _STANDARD = ("choices", "sample", "gauss", "normalvariate", "expovariate", "getr
 _POOLED = ("choice", "choices", "sample", "shuffle", "permutation")
 _UNIFORM = ("random", "random_sample", "rand", "uniform")
 _NUMBERS = (int, float, Fraction, np.number, np.ndarray)
+_TESTED = (*_NUMBERS, np.bool_, str, tuple, list, set, dict, type(None))
 # For each draw of additive noise: its law, and from its arguments the scale and the size.
 _ADDITIVE: dict[str, tuple[Noise, Callable[..., tuple[Any, Any]]]] = {
     "laplace": (Noise.LAPLACE, lambda loc=0.0, scale=1.0, size=None: (scale, size)),
@@ -65,13 +66,15 @@ class Rejected(Signal):
 class Trial(NamedTuple):
     """A quarter of the draws are moved by up to `far` scales. `rate` is the largest of any sample.
 
-    All of the additive noise is moved by `push` scales.
+    All of the additive noise is moved by `push` scales. Each of the `turns` is a fork, and the way that
+    the run must take when it first gets there.
     """
 
     number: int
     far: float
     rate: float
     push: int = 0
+    turns: tuple[tuple[Hook, bool], ...] = ()
 
 
 class Event(NamedTuple):
@@ -141,6 +144,7 @@ class Coupled(BaseRun):
     noises: For each secret entry, by its number less one, its law and how many units its scale is.
     seeds: Those of the draws so far. With `given` ones, a run needs no hooks to draw the same.
     coins_in: How many coins of the added row may have come up.
+    ways: The forks so far with each way taken, in order, and where they are.
     """
 
     seeded = True  # so that no draw takes a short cut past the rules
@@ -155,6 +159,8 @@ class Coupled(BaseRun):
         self.seeds: list[tuple[int, ...]] = []
         self.values = iter(self.number, None)
         self.coins = self.coins_in = 0
+        self.ways: dict[tuple[Hook, bool], str] = {}
+        self._turns = dict(trial.turns)
         self._inside = 0  # one more than the draws made in the finite step that is being taken
 
     def _part(self, what: str) -> NoReturn:
@@ -203,7 +209,7 @@ class Coupled(BaseRun):
         return sample(args, named)
 
     def _noise(self, name: str, value: Any, far: Any, scale: Any, size: Any) -> Any:
-        noise, shape = _ADDITIVE[name][0], np.shape(value)
+        noise, shape = _ADDITIVE[name][0], () if name in _STANDARD else np.shape(value)
         self._note("draw", (name, fingerprint(scale), shape), None, None)
         whole, scale = noise in _WHOLE, np.asarray(scale, float)
         shift: Any = np.zeros(shape)
@@ -310,6 +316,18 @@ class Coupled(BaseRun):
         if hook.action in ("best", "finite_call"):
             return partial(getattr(self, f"_{hook.action}"), hook, first)
         return getattr(self, f"_{hook.action}")(hook, first, *operands)
+
+    def _fork(self, hook: Hook, value: Any) -> Any:
+        if not isinstance(value, _TESTED) or (isinstance(value, np.ndarray) and value.size != 1):
+            return value
+        way = self._turns.pop(hook, own := bool(value))
+        if (hook, way) not in self.ways:
+            self.ways[hook, way] = user_line()
+        if way == own:
+            return value
+        if self.events and self.events[-1].kind == "comparison":  # The code will count a hit as a miss.
+            self.events[-1] = self.events[-1]._replace(own=None)
+        return way
 
     def _released(self, hook: Hook, value: Any) -> Any:
         if not isinstance(value, _NUMBERS):

@@ -132,8 +132,6 @@ class _Reader:
 
 
 def _choice(first: Event, second: Event) -> Iterator[Spent]:
-    if first.own is None:
-        return
     logs = np.array([first.own, second.own])
     # A weight that is too small for a float says nothing, and nor does what it is on the other input.
     logs = logs[:, ~np.isnan(logs).any(axis=0) & np.isfinite(logs).any(axis=0)]
@@ -149,7 +147,11 @@ def _choice(first: Event, second: Event) -> Iterator[Spent]:
 def spending(runs: Sequence[Coupled]) -> list[Spent]:
     """`runs` are on the first input, on the second, and on the second with each nudge."""
     reader, found = _Reader(runs[0].noises), list[Spent]()
-    steps = [events for events in zip(*(run.events for run in runs), strict=True) if events[0].kind != "draw"]
+    steps = [
+        events
+        for events in zip(*(run.events for run in runs), strict=True)
+        if events[0].kind == "finite" or all(event.own is not None for event in events)
+    ]
     compared = Counter(
         int(number)
         for events in steps

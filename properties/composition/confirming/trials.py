@@ -1,11 +1,13 @@
 """Trials of a bound: the code is run on both inputs, and each step releases the same value on both.
 
 The follower only says where the steps are. Whether the runs then agree, and what each step costs, is seen
-in the runs themselves. So a wrong rule of the follower's shows here on any path that a trial takes.
+in the runs themselves. So a wrong rule of the follower's shows here on any path that a trial takes. Where the
+follower took both ways of a fork and the noise takes only one, a further trial is made to take the other.
 """
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -16,7 +18,7 @@ from exactdp.engine.outputs import Raised
 from exactdp.engine.session import Session
 from exactdp.engine.state import bytecode
 from exactdp.engine.state.places import Place
-from exactdp.properties.composition.confirming.hooks import hooked, plan_of
+from exactdp.properties.composition.confirming.hooks import Hook, hooked, plan_of
 from exactdp.properties.composition.confirming.runs import (
     Coupled,
     CoupledRules,
@@ -99,12 +101,12 @@ class Trials:
                 map(_is_finite, (event.own for event in run.events if event.kind != "finite"))
             )
 
-    def _trial(self, trial: Trial, copiers: Sequence[Callable[[], Any]]) -> None:
+    def _trial(self, first: Coupled, copiers: Sequence[Callable[[], Any]]) -> None:
+        trial = first.trial
         one, other = copiers[:: 1 if trial.number in (0, 3) else -1]
-        first = Coupled(self.plan, trial)
         self.outputs.append(output := self._run(first, one))
         unhooked = Coupled(self.plan, trial, given=[*first.seeds, (0, 0, 0)])
-        if not trial.number and self._run(unhooked, one) != output:
+        if not (trial.number or trial.turns) and self._run(unhooked, one) != output:
             raise Parted("the code gives two outputs for the same draws")
         runs = [first]
         for nudge in (0, 1, 2) if self.plan.secret else (0,):
@@ -128,19 +130,35 @@ class Trials:
                 return True
         return False
 
+    def _parting(self, copiers: Sequence[Callable[[], Any]], rate: float) -> str:
+        """Why the runs part, in the first trial in which they do."""
+        pending = deque(Trial(number, far, rate) for number, far in enumerate(_FAR))
+        taken = set[tuple[Hook, bool]]()
+        while pending:
+            trial = pending.popleft()
+            if trial.turns and trial.turns[-1] in taken:
+                continue
+            self.out_of_range = self.broken = False
+            first = Coupled(self.plan, trial)
+            try:
+                self._trial(first, copiers)
+            except Parted as error:
+                # The bound is for the reals, which floats cannot follow so far out. And a turn may lead
+                # past the test that kept a value finite.
+                if not (self.broken and (trial.turns or (trial.far and self.out_of_range))):
+                    where = first.ways.get(trial.turns[-1]) if trial.turns else None
+                    return f"{error}, if a test goes the rare way{where}" if where else str(error)
+            taken.update(first.ways, trial.turns)
+            pending += (trial._replace(turns=(*trial.turns, (hook, not way))) for hook, way in first.ways)
+        return ""
+
     def doubt(self, copiers: Sequence[Callable[[], Any]], notes: Notes) -> str:
         """What speaks against the bound, if anything does."""
         rate = max((family.rate for _, family in self.cost.lines if family.rate < 1), default=1.0)
         outer, self.session.rules = self.session.rules, CoupledRules()
         try:
-            for number, far in enumerate(_FAR):
-                self.out_of_range = self.broken = False
-                try:
-                    self._trial(Trial(number, far, rate), copiers)
-                except Parted as error:
-                    # The bound is for the reals, which floats cannot follow so far out.
-                    if not (far and self.out_of_range and self.broken):
-                        return f"a run on plain numbers does not confirm the bound: {error}"
+            if parting := self._parting(copiers, rate):
+                return f"a run on plain numbers does not confirm the bound: {parting}"
             if self._overflows(copiers, rate, notes):
                 return (
                     f"with the noise {_PUSH} scales out, `exp` overflows or underflows in a way that "

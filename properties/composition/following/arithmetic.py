@@ -37,6 +37,7 @@ _MIRRORED = dict(
     zip(COMPARISONS, ("greater", "greater_equal", "less", "less_equal", "equal", "not_equal"), strict=True)
 )
 _CURVES = ("exp", "log", "sqrt", "square", "tanh", "expit", "divide")  # in their last operand
+_ROUGH = (np.float16, np.float32)
 OPERATORS: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "subtract": operator.sub,
@@ -167,7 +168,7 @@ class Arithmetic(Natives):
 
     def _with_noise(self, name: str, values: list[Any], by_numpy: bool) -> Any:
         if any(type(each) is Noisy and each.noise is Noise.UNIFORM for each in values):
-            return self._with_uniform(name, values)
+            return self._with_uniform(name, values, by_numpy)
         if name in ("negative", "positive") and self.is_open(values[0]):
             return self.shifted(
                 "subtract" if name == "negative" else "add",
@@ -214,28 +215,32 @@ class Arithmetic(Natives):
         self.notes.added_to = True
         return self.release(value) if self.tactics.prompt else value
 
-    def _with_uniform(self, name: str, values: list[Any]) -> Any:
+    def _with_uniform(self, name: str, values: list[Any], by_numpy: bool) -> Any:
         (place, noisy), *more = [(i, each) for i, each in enumerate(values) if type(each) is Noisy]
         others = [each for each in values if each is not noisy]
         if more or Rows in map(type, others) or noisy.places or not self.is_fresh(noisy):
             return None
         if self.side is not None and not self.listing:
             return None
+        numpy = bool(by_numpy or noisy.centre.numpy or any(each.numpy for each in others))
+        centre = replace(noisy.centre, numpy=numpy)
         if noisy.rate is not None:
-            if name == "logical_not" or (name == "invert" and noisy.shape):
-                return replace(noisy, rate=1 - noisy.rate)
+            if name == "logical_not" or (name == "invert" and numpy):
+                return replace(noisy, centre=centre, rate=1 - noisy.rate)
             return self._responses(name, noisy, place, others)
         if name not in COMPARISONS[:4] or others[0].wild or others[0].shape not in ((), noisy.shape):
             return None
         name, made = _MIRRORED[name] if place else name, others[0].made
+        if not noisy.shape and any(getattr(each, "dtype", None) in _ROUGH for each in made[1:]):
+            return None  # NumPy rounds the draw to that type.
         if made[0] == "constant" and others[0].shape == ():
-            return self.coins(name, noisy, np.asarray(made[1]).item())
+            return self.coins(name, replace(noisy, centre=centre), np.asarray(made[1]).item())
         if made[0] != "paired" or noisy.present is not None or others[0].public:
             return None
         chances = [np.clip(np.broadcast_to(np.asarray(each, float), noisy.shape), 0, 1) for each in made[1:]]
-        return self.biased(
-            noisy, chances, unknown(Kind.BOOL, noisy.shape, numpy=bool(noisy.shape or others[0].numpy))
-        )
+        if others[0].uneven:  # The coin's type would show the data.
+            return None
+        return self.biased(noisy, chances, unknown(Kind.BOOL, noisy.shape, numpy=numpy))
 
     def biased(self, noisy: Noisy, chances: list[Any], result: Tracked) -> Tracked:
         """Coins whose chances depend on the data, published."""

@@ -16,7 +16,7 @@ from dataclasses import replace
 from enum import Enum
 from fractions import Fraction
 from functools import cached_property, partial, reduce
-from types import FunctionType, GenericAlias, MethodType, ModuleType
+from types import FunctionType, GenericAlias, MethodType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,8 @@ _SHALLOW: dict[type, tuple[str, ...]] = {
 _CALLING = (bisect.bisect_left, bisect.bisect_right, reduce, heapq.nlargest, heapq.nsmallest)
 _STAND_INS = ("exactdp.engine.capture", "exactdp.engine.ideal", "exactdp.engine.adapters")
 _LOGGING = ("debug", "info", "warning", "error")
+_PRINTING = {"sep": (str, NoneType), "end": (str, NoneType), "flush": (bool,)}
+_LOGGED = {"exc_info": (bool,), "stack_info": (bool,), "stacklevel": (int,)}
 _TYPES = {
     Kind.BOOL: ((bool,), (np.bool_,)),
     Kind.INT: ((int,), (np.int64,)),
@@ -363,8 +365,11 @@ class Calls(Listing):
     def _known(self, function: Any, args: list[Any], named: dict[str, Any]) -> Any:
         args = self._iterated(function, args)
         if isinstance(function, np.ufunc) and len(args) == function.nin and list(named) == ["out"]:
-            self.store(named["out"], ..., self.single(self.library(function, args, {})))
-            return named["out"]
+            (out,) = named["out"] if is_tuple(named["out"]) else (named["out"],)
+            kinds = {type(each) for each in self.each_side(self.look, out)}
+            if kinds <= {np.ndarray, Tracked, Noisy, Rows} and function.nout == 1:
+                self.store(out, ..., self.single(self.library(function, args, {})))
+                return out
         if function in _CALLING and Closure in map(type, (*args, *named.values())):
             start = self.state.copy()
             try:
@@ -413,7 +418,7 @@ class Calls(Listing):
         if isinstance(content, GENERATORS):
             return self.generate(content, name, args, named)
         if isinstance(content, logging.Logger) and name in _LOGGING:
-            return self._silent(args)
+            return self._silent(args, named)
         first = self.each_side(self.look, receiver)[0] if type(content) is Pair else content
         kind, method = dict if type(first) in MAPPINGS else type(first), Native(name)
         if name == "_replace" and is_tuple(content):
@@ -458,12 +463,7 @@ class Calls(Listing):
         ):
             raise Unfollowed(f"`.{name}` of a `{type(first).__name__}` is not followed")
         if (type(first) is np.ndarray or kind in (Tracked, Noisy, Rows)) and (
-            "out" in named
-            or (
-                name not in known.MOVING
-                and hasattr(np, name)
-                and known.may_write(getattr(np, name), len(args) + 1, named)
-            )
+            "out" in named or (hasattr(np, name) and known.may_write(getattr(np, name), len(args) + 1, named))
         ):
             raise Unfollowed(f"`.{name}` is given an array to write to; use its result instead")
         return self.library(method, [receiver, *args], named)
@@ -494,8 +494,13 @@ class Calls(Listing):
         self.write(receiver, changed)
         return result
 
-    def _silent(self, args: list[Any]) -> None:
+    def _silent(self, args: list[Any], named: dict[str, Any], printed: bool = False) -> None:
         """Text that is only printed or logged is no output."""
+        allowed = _PRINTING if printed else _LOGGED
+        if not (args or printed) or any(
+            type(each) not in allowed.get(key, ()) for key, each in named.items()
+        ):
+            raise Unfollowed("text is printed or logged with arguments that could raise; leave them out")
         if any(is_instance(each) for each in self.reach(args, releasing=False).objects.values()):
             raise Unfollowed("an object with methods of its own is printed")
 
@@ -505,9 +510,10 @@ class Calls(Listing):
         if any(function is each for each in SILENT):
             return None
         if function is print or (name in _LOGGING and vars(logging).get(name) is function):
-            return (
-                self._silent(args) if named.get("file") in (None, sys.stdout, sys.stderr) else NotImplemented
-            )
+            if named.get("file") not in (None, sys.stdout, sys.stderr):
+                return NotImplemented
+            options = {key: each for key, each in named.items() if key != "file" or function is not print}
+            return self._silent(args, options, function is print)
         if (
             function is np.random.default_rng
             and not named
@@ -872,6 +878,7 @@ class Calls(Listing):
         publicly = partial(self.publicly, function, args, named)
         plain = runnable and self._is_plain(given)
         self.depth += 1
+        outer, self.arguments = self.arguments, [function, *given]
         try:
             heavy = self._heavy.get((code, plain))
             if heavy and (found := skip()) is not NotImplemented:
@@ -895,6 +902,7 @@ class Calls(Listing):
             return tried()
         finally:
             self.depth, self.splitting, self.place = self.depth - 1, splitting, place
+            self.arguments = outer
 
     def _tried(self, follow: Callable[[], Any], start: State, again: Any, run: Any, publicly: Any) -> Any:
         drawn, draws_before, place = self.drawn, self.notes.draws, self.place

@@ -243,7 +243,8 @@ class Containers(Arithmetic):
         vector = fancy and shape is None and whole.public and len(parts) == len(whole.shape or ()) == 1
         vector = vector and len(self.tracked_shape(parts[0]) or ()) == 1
         item = arrays.picked(whole, ()) if vector else None
-        return replace(arrays.picked(whole, shape), boxed=fancy, item=item), not fancy
+        boxed = fancy or any(each is Ellipsis for each in key)
+        return replace(arrays.picked(whole, shape), boxed=boxed, item=item), not fancy
 
     def tracked_shape(self, value: Any) -> Any:
         content = self.look(value)
@@ -265,6 +266,8 @@ class Containers(Arithmetic):
         ):
             return Rows(whole, self._sampled(base, content))
         found = self.numeric(index)
+        if isinstance(found, Rows) and found.turned:
+            raise NoRule(rows.MIXED_UP)
         mask = found.value if isinstance(found, Rows) else found
         if (
             mask.kind is Kind.BOOL

@@ -14,8 +14,10 @@ from typing import Any
 
 import numpy as np
 from flint import arb, fmpq
+from numpy.random import PCG64, Generator, RandomState
 
 from exactdp.engine import draws
+from exactdp.engine.capture.models import untouched
 from exactdp.engine.capture.numpy_random import StandInGenerator, StandInState
 from exactdp.engine.capture.shared import Routed
 from exactdp.engine.symbolic.run import active
@@ -35,7 +37,7 @@ from exactdp.properties.composition.bounds.tracked import (
 from exactdp.properties.composition.cost import Family, Noise, Step
 from exactdp.properties.composition.following.containers import Containers
 from exactdp.properties.composition.following.natives import Native
-from exactdp.properties.composition.following.objects import Diverged, Noisy, Pair, Ways, serials
+from exactdp.properties.composition.following.objects import Diverged, Noisy, Pair, Ways, identical, serials
 from exactdp.properties.composition.following.store import Divided, NotPlain
 from exactdp.properties.composition.following.vetting import DRAWS
 from exactdp.properties.composition.spots import Role
@@ -90,11 +92,29 @@ class Draws(Containers):
                 )
             if rule is None:
                 raise NoRule(f"the data reach a parameter of `{name}`, for which there is no rule")
-            return call_rule(rule, args, named, name)
+            found = call_rule(rule, args, named, name)
+            if self.listing:
+                self._require_real(generator, name, (args, named), found)
+            return found
         except NoRule as trouble:
             return self.publicly(
                 Native(name), args, named, trouble, writes=name == "shuffle" or "out" in named
             )
+
+    def _require_real(self, generator: Any, name: str, given: Any, listed: Any) -> None:
+        """A real generator must take the arguments, and give one of the outcomes that are listed."""
+        (args, named), own = self.setting(given), self.look(generator)
+        if name == "random" and not args and not named:
+            return
+
+        def drawn() -> Any:
+            real: Any = random.Random(0) if isinstance(own, random.Random) else Generator(PCG64(0))
+            real = RandomState(0) if isinstance(own, RandomState) else real
+            return getattr(real, name)(*args, **named)
+
+        found = self.shallowly(untouched, drawn)
+        if type(listed) is Ways and not any(identical(found, self.plain(each)) for _, each in listed.ways):
+            raise Unfollowed(f"`{name}` is not followed with these arguments")
 
     def _shape(self, size: Any) -> Shape:
         try:
@@ -107,6 +127,8 @@ class Draws(Containers):
             shape = () if found is None else np.broadcast_shapes(found)
         except (TypeError, ValueError) as error:
             self.throw(error, native=True)
+        if found is not None and not shape:
+            raise NoRule("`size=()` gives an array of no dimensions; leave the size out")
         if math.prod(shape) > _MOST_VALUES:
             raise Unfollowed(f"one draw has more than {_MOST_VALUES:,} values")
         return shape
@@ -143,6 +165,9 @@ class Draws(Containers):
         return self._numpy_standard_normal(shape or None)
 
     def _standard_gauss(self, mu: Any = 0.0, sigma: Any = 1.0) -> Any:
+        for each in (mu, sigma):
+            if not all(self.each_side(self.is_array, each)) or self.tracked(each).shape != ():
+                raise NoRule("`random.gauss` adds one draw to every entry of an array; use `rng.normal`")
         return self.located(Noise.GAUSSIAN, mu, sigma, None)
 
     _standard_normalvariate = _standard_gauss
@@ -231,7 +256,8 @@ class Draws(Containers):
     def tossed(self, coins: Noisy) -> Ways:
         assert coins.rate is not None
         self.burn(coins.draws)
-        found = self.toss([(True, ball(coins.rate)), (False, ball(1 - coins.rate))])
+        kind: Any = np.bool_ if coins.centre.numpy else bool
+        found = self.toss([(kind(True), ball(coins.rate)), (kind(False), ball(1 - coins.rate))])
         for state, value in found.ways:
             state.facts = {**state.facts, id(coins): (coins, value)}
         return found
@@ -372,7 +398,8 @@ class Draws(Containers):
 
     def _standard_choice(self, seq: Any) -> Any:
         if self.listing:
-            return self.toss([(each, arb(1)) for each in self.evenly(seq)])
+            places = range(min(self.setting(self.single(self.invoke(len, [seq], {}))), _MOST_OUTCOMES + 1))
+            return self.toss([(self.item(seq, place), arb(1)) for place in places])
         return self.item(
             seq, self._free(unknown(Kind.INT, (), Span(0.0, self._pool_size(seq).hi - 1), numpy=False))
         )

@@ -46,7 +46,7 @@ from exactdp.properties.composition.following.objects import (
 from exactdp.properties.composition.following.rewriting import DRAINING
 from exactdp.properties.composition.following.source import folded_sets
 from exactdp.properties.composition.following.store import NotPlain
-from exactdp.properties.composition.spots import End, Spot, end_of, located
+from exactdp.properties.composition.spots import End, Mark, Role, Spot, end_of, located
 
 NAMES: dict[type, str] = {
     ast.Add: "add",
@@ -370,9 +370,21 @@ class Expressions(Calls):
 
     def truth(self, key: Any, value: Any) -> bool:
         """Whether the value is true. If that depends on a release, the statement forks."""
+        if self.side is not None:
+            self._mark_test(Role.SIDED, key)
         if type(value) is bool:
             return value
-        return self.step((key, "truth"), lambda: self._truth(value))  # type: ignore[no-any-return]
+
+        def work() -> Any:
+            if type(found := self._truth(value)) is Ways:
+                self._mark_test(Role.FORK, key)
+            return found
+
+        return self.step((key, "truth"), work)  # type: ignore[no-any-return]
+
+    def _mark_test(self, role: Role, test: Any) -> None:
+        if isinstance(test, ast.expr):
+            self.marks.add(Mark(role, Spot(self.frame.function, test, ())))
 
     def _truth(self, value: Any) -> Any:
         content = self.look(value)
@@ -516,12 +528,14 @@ class Expressions(Calls):
             if not all(is_tuple(each) or is_frozen(each) for each in handles):
                 return handles[0] is handles[1]
             # Where paths meet, these are merged part by part, so one may stand for another.
-            self.public_reach([left, right], no_rule("is"))
+            self.require_unparted(self.public_reach([left, right], no_rule("is")))
             return unknown(Kind.BOOL, (), numpy=False)
         mark = (self.home(left), self.home(right))[marks.index(True)] if any(marks) else True
         if type(mark) is not bool and (type(unsure[0]) is not Tracked or unsure[0].kind in NUMERIC):
             return False
-        self.public_reach([left, right], no_rule("is"))
+        reached = self.public_reach([left, right], no_rule("is"))
+        if not any(marks):
+            self.require_unparted(reached)
         return unknown(Kind.BOOL, (), numpy=False)
 
     def _contains(self, container: Any, item: Any) -> Any:

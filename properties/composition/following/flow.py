@@ -39,13 +39,14 @@ class Flow(Merging):
         done: The parts of the present statement that have been worked out. After a fork it is run again.
         catching: For each enclosing `try`, what was raised in it. None where the inputs are followed apart.
         ended: The cost of the paths that have ended.
-        marks: Where those took their steps.
+        marks: Where those took their steps, and where any path forked.
     """
 
     def __init__(self, tactics: Tactics, notes: Notes) -> None:
         super().__init__(tactics, notes)
         self.done: dict[Any, Any] = {}
         self.catching: list[list[Thrown] | None] = []
+        self.arguments: list[Any] = []  # those of the function that is being called
         self.ended = Cost()
         self.marks: set[Mark] = set()
         self.allowed, self._checked = float("inf"), 0
@@ -161,12 +162,11 @@ class Flow(Merging):
         self.marks |= self.state.marks
 
     def alive(self) -> dict[int, Any]:
-        """The objects that the variables lead to."""
+        """The objects that the variables and the arguments lead to."""
         cells = self.state.cells
         with self.on(None):
-            reached = self.reach(
-                [entry.value for entry in cells.values() if entry.owner is None], releasing=False
-            )
+            variables = [entry.value for entry in cells.values() if entry.owner is None]
+            reached = self.reach([*variables, *self.arguments], releasing=False)
         return (
             reached.objects
             | self.given

@@ -42,6 +42,7 @@ from exactdp.properties.composition.following.objects import (
     Pair,
     Stamps,
     Stream,
+    identical,
     is_instance,
     is_tuple,
 )
@@ -152,7 +153,8 @@ class Natives(Flow):
             given, options = self.plain((args, named), copies)
         except Divided:
             self.each_side(self.plain, (args, named))
-            return self.apart(lambda: self.natively(function, args, named, pure))
+            found = self.apart(lambda: self.natively(function, args, named, pure))
+            return self._as_one(found, [*args, *named.values()]) if pure else found
         copies = {
             key: found for key, found in copies.items() if found[1] is not args and found[1] is not named
         }
@@ -181,6 +183,16 @@ class Natives(Flow):
         if type(base.obj if type(base) is memoryview else base) is bytearray:
             raise Unfollowed("an array shares the memory of a `bytearray`; pass that through `bytes`")
         return self.adopt(result, copies)
+
+    def _as_one(self, found: Any, given: list[Any]) -> Any:
+        """Two new arrays that are alike, such as those of `np.zeros_like(data)`, as one."""
+        arrays = found.sides if type(found) is Pair else ()
+        if not arrays or any(type(each) is not np.ndarray or each.base is not None for each in arrays):
+            return found
+        if not identical(*arrays) or not all(map(_is_simple, self.each_side(self.plain, given))):
+            return found
+        old = [each.objects for each in self.each_side(self.reach, given)]
+        return found if any(id(self.home(each)) in own for each in arrays for own in old) else arrays[0]
 
     def _require_unwritten(self, vetted: Vetted) -> None:
         """What a function reaches by itself is the real object, which has none of the writes made here."""
@@ -324,6 +336,7 @@ class Natives(Flow):
         if growing and function is operator.getitem and not writes:  # Reading a missing key adds it.
             self.spoil(growing, [])
         if writes:
+            self.require_unparted(followed)
             self.spoil(list(followed.objects.values()), list(followed.objects.values()))
             self.may_raise()
         if (

@@ -357,7 +357,9 @@ class Follower(Expressions):
     def _Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
             if type(target) is ast.Name:
-                self.bind(target.id, UNBOUND)
+                if (target, "set") not in self.done:
+                    self._Name(target)  # It may have no value.
+                    self.assign(target, UNBOUND)
             elif type(target) is ast.Subscript:
                 holder, key = self.value(target.value), self.value(target.slice)
                 self.step(target, partial(self._method, holder, "__delitem__", [key], {}))

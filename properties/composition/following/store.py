@@ -150,6 +150,8 @@ class Store:
         self.work = 0  # about the number of pieces of syntax followed
         self._tables: dict[int, tuple[Any, list[Any]]] = {}
         self.given: dict[int, Any] = {}  # objects made before the call
+        # Objects that some value may be on one input alone. A write to such a value may show which.
+        self._parted: dict[int, Any] = {}
         self._homes: dict[
             int, tuple[Any, Any]
         ] = {}  # for contents that native code handed back, their handle
@@ -224,10 +226,11 @@ class Store:
         if type(content) not in (Tracked, Rows):
             return content
         holds, cells = (content.value if type(content) is Rows else content).holds, self.state.cells
-        if any(cells.get(key) is not hold.entry for key, hold in holds.items()):
+        if changed := {key for key, hold in holds.items() if cells.get(key) is not hold.entry}:
             with self.on(None):
                 reached = self.reach(hold.handle for hold in holds.values())
-            if type(content) is Rows or not content.public or reached.secret or reached.closures:
+            secret = reached.secret or reached.closures or changed & self._parted.keys()
+            if type(content) is Rows or not content.public or secret:
                 raise Unfollowed(_ALIASED)
             if content.kind in NUMERIC:
                 return holding(forgotten(content), self._again(holds))
@@ -235,6 +238,11 @@ class Store:
             return unknown(Kind.ANY if reached.foreign else content.kind, holds=grown)
         fact = self.state.facts.get(id(content))
         return content if fact is None else fact[1]
+
+    def require_unparted(self, reached: Reached) -> None:
+        """For code that could tell which objects these are, as by a write or by `is`."""
+        if reached.objects.keys() & self._parted.keys():
+            raise Unfollowed("the data may decide which of several objects this is; work on a copy")
 
     def _again(self, holds: dict[int, Hold]) -> dict[int, Hold]:
         cells = self.state.cells
@@ -270,6 +278,8 @@ class Store:
             handle = self.home(handle)
             if type(handle) is Pair:
                 pending += [(each, itself) for each in handle.sides]
+                for own in self.each_side(self.holds, [handle], itself):
+                    self._parted |= {key: hold.handle for key, hold in own.items()}
                 continue
             if type(handle) is np.ndarray:
                 handle = self.home(root_of(handle))
@@ -340,6 +350,7 @@ class Store:
             raise Unfollowed(KEEPS_STATE)
         reached = self.reach([written, *changed])
         lost = reached.secret or bool(reached.closures) or self.side is not None
+        lost = lost or any(id(each) in self._parted for each in changed)
         holds = {} if lost else self.holds(reached.objects.values(), False)
         # Objects of which nothing is known share one content, or a long run would cost the cube of its calls.
         vague = [] if lost else [each for each in changed if self._is_vague(each)]
@@ -442,7 +453,7 @@ class Store:
         """Everything within reach of the values. Any noise among it is released."""
         found, pending, seen = Reached(), list(values), dict[tuple[Any, ...], Any]()
         sided: list[tuple[Any, int | None]] = [(value, self.side) for value in pending]
-        outer = self.side
+        outer, parted = self.side, dict[int, Any]()
         try:
             while sided:
                 value, self.side = sided.pop()
@@ -468,6 +479,8 @@ class Store:
                     and (type(handle) is not Tracked or handle.mutable)
                 ):
                     found.objects[id(handle)] = handle
+                    if self.side != outer:
+                        parted[id(handle)] = handle
                 if type(content) is Lost:
                     found.secret = True
                 elif (
@@ -480,6 +493,8 @@ class Store:
                     sided += [(part, self.side) for part in parts if type(part) not in ATOMS]
         finally:
             self.side = outer
+        if not found.secret:
+            self._parted |= parted
         return found
 
     def _agree(self, handle: Any) -> bool:

@@ -3,6 +3,7 @@ import pytest
 
 from exactdp.engine.analysis import working
 from exactdp.properties.composition.bounding import bounds
+from exactdp.properties.composition.confirming.runs import Coupled
 
 
 @pytest.fixture(scope="session")
@@ -27,8 +28,14 @@ def bound(outcome):
     return find
 
 
-@pytest.fixture(scope="session")
-def rare_bound(bound):
+@pytest.fixture
+def no_turns(monkeypatch):
+    """No trial is sent down a way that its noise does not take."""
+    monkeypatch.setattr(Coupled, "_fork", lambda self, hook, value: value)
+
+
+@pytest.fixture
+def rare_bound(bound, no_turns):
     """The bound where a count is scaled by `factor` on a path that no trial takes, so by the rules alone.
 
     `factor` takes nothing, or the released number, or that and the generator.

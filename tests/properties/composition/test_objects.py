@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.usefixtures("no_turns")
+
 
 class Node:
     def __init__(self, weight):

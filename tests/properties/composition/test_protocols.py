@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.usefixtures("no_turns")
+
 COUNTS = (np.array([3.0, 5.0, 7.0]), np.array([4.0, 5.0, 7.0]))
 
 

@@ -5,6 +5,8 @@ import math
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.usefixtures("no_turns")
+
 BIT, ZIGZAG = (0, 1), ([0, 1, 0, 1], [1, 0, 1, 0])
 THREE, FOUR = (np.zeros(3), np.ones(3)), ([0] * 4, [1] * 4)
 

@@ -7,6 +7,8 @@ import pytest
 
 import exactdp as dp
 
+pytestmark = pytest.mark.usefixtures("no_turns")
+
 
 def added(row, dtype=np.float32):
     return np.array([1, 2], dtype), np.array([1, 2, row], dtype)

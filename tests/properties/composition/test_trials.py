@@ -209,3 +209,68 @@ def test_clipping_that_the_follower_imagines(outcome, monkeypatch):
 
     monkeypatch.setattr(clipping, "size", lambda *_: 1.0)
     assert DOUBT in outcome(unclipped, ADDED, 1e-6).trouble
+
+
+def rare_branch(x, rng):
+    z = x[1] + rng.laplace()
+    if 61.1 < z < 61.9:
+        return x[0]
+    return z
+
+
+def rare_within_rare(x, rng):
+    y, z = rng.laplace(size=2)
+    if round(y) == 61 and y < 70:
+        while round(z) == -44:
+            return x[0]
+    return 0
+
+
+def rare_filter(x, rng):
+    return sum(x[0] for z in rng.laplace(size=2) if abs(z - 61.5) < 0.4)
+
+
+def rare_or(x, rng):
+    return round(rng.laplace()) != 61 or x[0]
+
+
+def rare_failure(x, rng):
+    if round(rng.laplace()) == 60:
+        raise ValueError
+    if round(rng.laplace()) == 61:
+        raise ValueError(x[0])
+    return 0
+
+
+@pytest.mark.parametrize("mechanism", [rare_branch, rare_within_rare, rare_filter, rare_or, rare_failure])
+def test_a_leak_on_a_way_that_the_noise_never_takes(mechanism, outcome, monkeypatch):
+    end = Flow.end
+    monkeypatch.setattr(Flow, "end", lambda self, output, what: end(self, 0, what))
+    trouble = outcome(mechanism, COUNTS).trouble
+    assert "the output depends on the data" in trouble
+    assert "if a test goes the rare way" in trouble
+
+
+def test_a_step_on_a_rare_way_is_measured(outcome, bound, monkeypatch):
+    def mechanism(x, rng):
+        z = x[1] + rng.laplace()
+        return x[0] + rng.laplace(scale=0.25) if round(z) == 61 else z
+
+    assert bound(mechanism, COUNTS) == pytest.approx(4)
+    after = Cost.after
+    monkeypatch.setattr(Cost, "after", lambda self, step, *n: after(self, step._replace(size=1), *n))
+    assert "a step that costs 4 has no place" in outcome(mechanism, COUNTS).trouble
+
+
+def test_a_test_that_clips_a_row_is_never_turned(bound):
+    def mechanism(rows, rng):
+        stretch, total = 1e6 + np.tanh(rng.laplace()), np.zeros(2)
+        for own in rows:
+            row = own * stretch
+            norm = np.linalg.norm(row, 1)
+            if norm > 1:
+                row = row / norm
+            total += row
+        return total + rng.laplace(size=2)
+
+    assert 1 <= bound(mechanism, (ADDED[1][2:], ADDED[1][3:])) < 2.001
