@@ -13,6 +13,7 @@ These events are tried:
 - For numbers: tails, intervals and their outsides, values that repeat, fractional parts and remainders.
 - For vectors: the same on the most suspect entries, after a look at all; differences, sums, extremes and
   fitted likelihood ratios of normal and Laplace noise; values that occur anywhere.
+- For tables: rows that occur anywhere, also with one of up to six columns left out.
 - For mixed outputs: the same within each common discrete pattern.
 - For outputs of many shapes: each number by its name and by its place from either end; the count, sum and
   extremes of each list.
@@ -36,7 +37,8 @@ in the output favours neither. If Python state that the mechanism reaches change
 and `verify` audits again with the state put back before each call: in full after a violation or constant
 outputs, and otherwise briefly. If the two audits disagree, the verdict is "undecided" and not clean. An event
 whose hits come in runs or cycles gives no bound, and the audit is not clean if that event would have refuted
-the claim. Nor is it clean if the noise comes from a held generator whose seed is known.
+the claim. Nor is it clean if the noise comes from a held generator whose seed is known, or if it changes only
+when the audit seeds the generators anew.
 
 In these cases the code remembers its calls. `verify` then says "undecided" and is not clean, and `audit`
 raises `Unsupported`:

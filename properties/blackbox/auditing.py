@@ -33,6 +33,10 @@ _SPENT = (
     "the code answered at first and then always alike, and it {}; "
     "if it spends a budget, give each call its own"
 )
+_LENT = (
+    "the noise changes only when the generators are seeded anew, so calls in a row get the same noise; "
+    "do not copy a generator or put its state back"
+)
 _ORDERED = (
     "an event that seemed to leak was left out, because its hits came in runs or cycles, so the calls are "
     "not independent; draw fresh noise in each call, and keep no state between calls"
@@ -149,7 +153,7 @@ def _audit(
     best, bound = _strongest(rounds.counted, measure)
     level = bound if claimed is None else claimed
     ordered = any(test.bound(measure) > max(level, bound) for test in rounds.counted)
-    gaps = [*rounds.gaps, *[_ORDERED] * ordered]
+    gaps = [*rounds.gaps, *[_ORDERED] * ordered, *[_LENT] * rounds.source.lent]
     if opening.store and rounds.source.gave_up(opening.outputs):
         gaps.append(_SPENT.format(opening.store))
     size, error = rounds.power

@@ -114,6 +114,16 @@ def _fingerprint(sample: Sample) -> bytes | None:
     return None
 
 
+def _fixed_floats(chunk: Sample) -> dict[Any, Any]:
+    """The leaves that are the same in all its outputs. A whole number may be the time."""
+    (shape, block), *others = chunk.blocks.items()
+    if others or not block.numbers.size:
+        return {}
+    first = block.numbers[0]
+    slots = np.flatnonzero((block.numbers == first).all(axis=0) & (first != np.floor(first)))
+    return {(shape, slot): first[slot] for slot in slots.tolist()}
+
+
 class Source:
     """Fresh outputs of one mechanism on some inputs. The same seed and requests give the same chunks."""
 
@@ -129,6 +139,8 @@ class Source:
         self._error: tuple[str, ...] = ()  # the first
         self._latest: dict[int, Any] = {}  # for each input, the one output of the last request, or None
         self._answers = False  # whether any call of the last request returned
+        self._fixed: dict[int, dict[Any, Any]] = {}  # for each input, what did not vary in the last chunk
+        self.lent = False  # whether some noise has changed only from chunk to chunk, with their seeds
 
     def _sizes(self, size: int, inputs: int) -> list[int]:
         """The calls on each input in each chunk."""
@@ -175,6 +187,10 @@ class Source:
             self._error = chunk.blocks[_RAISED].keys((0, 1))[0]
         self._answers |= chunk.blocks.keys() != {_RAISED}
         only = chunk.only()
+        if chunk.size >= _PILOT:
+            fixed, before = _fixed_floats(chunk) | ({"all": only} if only else {}), self._fixed.get(index, {})
+            self.lent |= any(before.get(part, value) != value for part, value in fixed.items())
+            self._fixed[index] = fixed
         self._latest[index] = only if self._latest.get(index, only) == only else None
 
     @property

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
 
 from exactdp.engine.outputs import flatten
@@ -29,7 +29,9 @@ _WORD = re.compile(rf"{_NUMERAL}|[^\W\d]+|\S")
 _LOW_DIGITS = re.compile(r"(\.[0-9]{8})[0-9]+([0-9]{4})")  # How many there are tells of a float's last bits.
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _INDEX = re.compile(r"'[^']*'|[0-9]+")
-_LARGE, _MOST_DIVIDED, _MOST_COLUMNS = 2**16, 64, 16
+_POSITION = re.compile(r"(?<=[\[ ])[0-9]+(?=[\],])")
+_LINE = re.compile(r"\w[^\n()\[\]{}]*")
+_LARGE, _MOST_DIVIDED, _MOST_COLUMNS, _FEW_COLUMNS = 2**16, 64, 16, 6
 
 
 def is_binary(leaf: Any) -> bool:
@@ -132,6 +134,44 @@ def keyed(shape: str, names: Sequence[str], leaves: Sequence[Any]) -> dict[Place
     return found
 
 
+@lru_cache(maxsize=64)
+def _tables(names: tuple[str, ...]) -> list[list[list[int]]]:
+    """The columns of each table: runs of leaves of one length, whose names differ in the same index."""
+    runs: dict[tuple[int, str], list[int]] = {}
+    for slot, name in enumerate(names):
+        for depth, match in enumerate(_POSITION.finditer(name)):
+            runs.setdefault((depth, f"{name[: match.start()]}*{name[match.end() :]}"), []).append(slot)
+    tables: dict[tuple[int, int], list[list[int]]] = {}
+    for (depth, _), run in runs.items():
+        tables.setdefault((depth, len(run)), []).append(run)
+    return [columns for columns in tables.values() if len(columns) > 1]
+
+
+def _can_repeat(column: list[Any]) -> bool:
+    """Whether it is neither continuous nor a numbering of the rows."""
+    continuous = all(type(x) is float and not x.is_integer() for x in column)
+    return len(column) < 3 or not (
+        column == list(range(len(column))) or continuous and len({*column}) == len(column)
+    )
+
+
+def rows(shape: str, names: Sequence[str], leaves: Sequence[Any]) -> dict[Place, Any]:
+    """How often each row occurs: whole, less one of a few columns, or as a line or in brackets in a text."""
+    found: Counter[str] = Counter()
+    for table in _tables(tuple(names[: len(leaves)])):
+        columns = [list(map(_spelled, own)) for run in table if _can_repeat(own := [leaves[k] for k in run])]
+        for left_out in range(-1, len(columns) if 2 < len(columns) <= _FEW_COLUMNS else 0):
+            kept = [repeat("*") if k == left_out else column for k, column in enumerate(columns)]
+            found.update(map(", ".join, zip(*kept, strict=False)) if len(columns) > 1 else ())
+    for text in _texts(leaves):
+        found.update(lines if len(lines := _LINE.findall(text)) > 1 else ())
+    return {("the count of the row ({:.200}) in output", row): count for row, count in found.items()}
+
+
+def _spelled(leaf: Any) -> str:
+    return repr(leaf) if type(leaf) is not int or abs(leaf) < 10**300 else "large"
+
+
 def values(shape: str, names: Sequence[str], leaves: Sequence[Any]) -> dict[Place, Any]:
     """How often each leaf occurs, wherever it is."""
     counts = Counter(x if x == x else "nan" for x in leaves if type(x) is not int or abs(x) < 10**300)
@@ -208,7 +248,7 @@ def remainders(shape: str, names: Sequence[str], leaves: Sequence[Any]) -> dict[
 
 LENSES: dict[str, Lens] = {
     lens.__name__: lens
-    for lens in (words, labelled, numbers, packed, characters, runs, remainders, fields, keyed, values)
+    for lens in (words, labelled, numbers, packed, characters, runs, remainders, fields, keyed, rows, values)
 }
 
 

@@ -126,13 +126,16 @@ class Survey:
         blocks = [block for sample in samples for block in sample.blocks.values()]
         if not _is_plain(samples):
             texts = {type(column[0]) for block in blocks for column in block.texts.values()}
-            unused = dict.fromkeys(("fields", "keyed"), not self._named) | {"packed": bytes not in texts}
+            unused = dict.fromkeys(("fields", "keyed", "rows"), not self._named) | {
+                "packed": bytes not in texts
+            }
             unused |= dict.fromkeys(("words", "labelled", "runs"), not texts)
             return [lens for lens in LENSES if not unused.get(lens)]
         head = np.concatenate([block.numbers[:_LEAST_ROWS] for block in blocks])
         whole = any(column.dtype.kind in "iO" for column in blocks[0].columns)
         repeats = head.shape[1] > 1 and any(len(np.unique(b.numbers)) < b.numbers.size for b in blocks)
-        return ["values"] * repeats + ["characters", "remainders", *["keyed"] * self._named] * whole
+        repeated = ["values", *["rows"] * self._named] * repeats
+        return repeated + ["characters", "remainders", *["keyed"] * self._named] * whole
 
     def _look(self, sample: Sample, lens: str, rows: int) -> _Seen:
         known = self._seen.setdefault(sample, {})

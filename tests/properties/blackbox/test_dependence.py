@@ -1,5 +1,6 @@
 """Calls that depend on each other are never taken for a violation, wherever their state is kept."""
 
+import copy
 import itertools
 import json
 import secrets
@@ -155,3 +156,25 @@ def test_a_generator_whose_seed_is_known_is_no_pass():
     report = audited(lambda x: x + seeded.laplace())
     assert (report.verdict, report.clean) == ("undecided", False) and "seed is known" in report.reason
     assert audited(lambda x: x + secret.laplace() if x else seeded.laplace()).clean
+
+
+def put_back(count):
+    state = np.random.get_state()
+    noisy = count + np.random.normal(scale=10)
+    np.random.set_state(state)
+    return noisy
+
+
+def copied(count, rng):
+    return count + copy.deepcopy(rng).normal(scale=10)
+
+
+def copied_beside_fresh(count, rng):
+    return rng.spawn(1)[0].normal(count, 10), copied(count, rng)
+
+
+@pytest.mark.parametrize("mechanism", [put_back, copied, copied_beside_fresh])
+def test_noise_that_only_the_audits_own_seeds_change(mechanism):
+    report = audited(mechanism)
+    assert not report.clean
+    assert report.verdict == "violated" or "calls in a row get the same noise" in report.reason

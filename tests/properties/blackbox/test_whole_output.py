@@ -13,6 +13,7 @@ import uuid
 import zlib
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import exactdp as dp
@@ -209,3 +210,32 @@ def test_shared_noise_still_cancels_in_float32(shape, count):
 
     report = dp.verify(release, [(count, count + 1)], epsilon=1, method="audit", samples=3000)
     assert report.verdict == "violated"
+
+
+def _two_tables():
+    """They differ in one row, and each of its values and each two of them are common in both."""
+    rows = [row for row in itertools.product(range(3), repeat=3) if row not in ((0, 1, 2), (2, 1, 0))]
+    return tuple(np.array([own, *rows, *rows]) for own in ((0, 1, 2), (2, 1, 0)))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda rows, rng: rows,
+        lambda rows, rng: rows.T * 0.5,
+        lambda rows, rng: (rows[:, :2], rows[:, 2]),
+        lambda rows, rng: np.c_[rows, rng.normal(size=len(rows))],
+        lambda rows, rng: np.c_[rows, rng.integers(1000, size=len(rows))],
+        lambda rows, rng: [dict(zip("abc", row, strict=True)) for row in rows.tolist()],
+        lambda rows, rng: pd.DataFrame(rows),
+        lambda rows, rng: json.dumps(rows.tolist()),
+    ],
+)
+@pytest.mark.slow
+def test_a_raw_sample_of_rows_whose_values_are_all_common(form):
+    def sample(rows, rng):
+        return form(rows[rng.choice(len(rows), 13, replace=False)], rng)
+
+    report = dp.verify(sample, [_two_tables()], epsilon=1, method="audit", samples=1500)
+    assert report.verdict == "violated"
+    assert "the count of the row" in str(report.witness)
