@@ -115,6 +115,7 @@ class Guards:
         for part in self._reach.parts if self._reach.uses("cache_info") else ():
             if part.reader is readers.CACHE:  # Its hits count the calls.
                 raise Refusal(reading_of(part), KeepsState)
+        unset.require_filled(self._reach)
         if self._reach.too_large:
             raise Refusal(TOO_LARGE)
 

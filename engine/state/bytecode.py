@@ -112,6 +112,38 @@ def line_of(code: CodeType, name: str) -> int:
 
 
 @lru_cache(maxsize=8192)
+class Call(NamedTuple):
+    """`name` is the callee's last, and `leading` the number of arguments without a keyword."""
+
+    name: str
+    leading: int
+    keywords: tuple[str, ...]
+    lines: range
+
+
+def calls_with(code: CodeType, keyword: str) -> Iterator[Call]:
+    """Where the bytecode is not known, each name counts as called with that keyword alone."""
+    if not any(type(each) is tuple and keyword in each for each in code.co_consts):
+        return
+    if not KNOWN:
+        yield from (Call(name, 0, (keyword,), _lines(code, None)) for name in code.co_names)
+        return
+    names: dict[object, str] = {}  # by where their expression starts
+    for step, following in pairwise(each for each in _steps(code) if each.opname != "PRECALL"):
+        if step.opname.startswith("LOAD_") and step.opcode not in dis.hasconst and type(step.argval) is str:
+            names[_start(step)] = step.argval
+        elif (step.opname, following.opname) in (("KW_NAMES", "CALL"), ("LOAD_CONST", "CALL_KW")):
+            keywords, start = code.co_consts[step.arg or 0], _start(following)
+            if keyword in keywords:
+                count = following.argval - len(keywords)
+                yield Call(names.get(start, ""), count, keywords, _lines(code, following.positions))
+
+
+def _lines(code: CodeType, where: dis.Positions | None) -> range:
+    first = (where and where.lineno) or code.co_firstlineno
+    return range(first, ((where and where.end_lineno) or first) + 1)
+
+
 def tests_identity(code: CodeType) -> bool:
     """Whether an `is` may have a truth value on either side."""
     if not KNOWN or not _IDENTITY_TESTS.isdisjoint(code.co_names):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import decimal
 import io
+import logging
 import pickle
 import sys
 from array import array
@@ -261,6 +262,8 @@ CACHE = Reader(
 LOCK = _by_value(repr)
 INDEX = _by_value(lambda index: list(index.names), lambda index, names: setattr(index, "names", names))
 LEVEL = _by_value(lambda logger: logger.level, lambda logger, level: logger.setLevel(level))
+SILENCED = _by_value(lambda _: logging.root.manager.disable, lambda _, level: logging.disable(level))
+ERROR_MODES = _by_value(lambda module: module.geterr(), lambda module, modes: module.seterr(**modes))
 CLOSED = _by_value(lambda file: file.closed)
 DIGEST = _by_value(lambda state: state.digest(*[32] * (not state.digest_size)))
 PICKLED = _by_value(pickle.dumps)

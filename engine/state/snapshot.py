@@ -39,6 +39,14 @@ def _settings(reach: Reach) -> list[Any]:
     return found + [getattr(sys.modules[module], name) for module, name in homes]
 
 
+def _switches(reach: Reach) -> list[Part]:
+    """The settings that no object holds."""
+    found = [Part(None, readers.VARIABLES, None)]
+    found += [Part(None, readers.SILENCED, None)] if "logging" in reach.libraries else []
+    special = sys.modules.get("scipy.special") if reach.uses("seterr") else None
+    return found + ([Part(special, readers.ERROR_MODES, None)] if special else [])
+
+
 def name_of(part: Part) -> str:
     """A piece of state, as a message names it."""
     return f"`{part.use.name}`" if part.use else "a setting or an attribute"
@@ -56,8 +64,8 @@ class Snapshot:
         self._reach, self._taken, self.size = reach, 0, _VARIABLES
         self.saved: list[tuple[Part, Any]] = []
         self._take_new()
-        variables = Part(None, readers.VARIABLES, None)
-        self.saved.append((variables, variables.reader.save(None)))
+        for part in _switches(reach):
+            self.saved.append((part, part.reader.save(part.holder)))
 
     def _take_new(self) -> None:
         self._reach.add(_settings(self._reach))

@@ -30,3 +30,43 @@ def test_a_branch_on_an_unset_entry(kind):
 
     for mechanism in release, opposite:
         assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict == "undecided"
+
+
+SIZES = np.array([2.0, 0, 4])
+share = np.divide
+
+
+def weighted(weights, method):
+    def release(count, rng):
+        return count + rng.laplace(), weights()
+
+    return dp.verify(release, [(0, 1)], epsilon=1, method=method)
+
+
+@pytest.mark.filterwarnings("ignore:'where' used without")
+@pytest.mark.parametrize("method", ["exact", "composition"])
+@pytest.mark.parametrize(
+    "weights",
+    [
+        lambda: np.divide(1, SIZES, where=SIZES > 0),
+        lambda: np.divide(1, SIZES, out=None, where=SIZES > 0),
+        lambda: share(1, SIZES, where=SIZES > 0).round(2),
+        lambda: np.log(SIZES, dtype=float, where=SIZES > 0),
+    ],
+)
+def test_a_ufunc_that_leaves_entries_unset(weights, method):
+    report = weighted(weights, method)
+    assert report.verdict == "undecided"
+    assert "leaves the other entries unset" in report.reason
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [
+        lambda: np.divide(1, SIZES, out=np.zeros(3), where=SIZES > 0),
+        lambda: np.divide(1, SIZES, np.zeros(3), where=SIZES > 0),
+        lambda: np.sqrt(SIZES).sum(where=SIZES > 0),
+    ],
+)
+def test_a_mask_that_leaves_nothing_unset(weights):
+    assert weighted(weights, "exact").verdict == "holds"

@@ -12,6 +12,7 @@ import types
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 from sklearn.preprocessing import MinMaxScaler
 
 import exactdp as dp
@@ -84,6 +85,17 @@ def test_a_first_value_is_noticed_wherever_it_is_kept(name):
     assert [check(mechanism).verdict for _ in range(2)] == ["undecided"] * 2
     assert "first" not in vars(np.linalg) and "kept" not in vars(pd.Series)
     assert pd.get_option("display.precision") == 6 and decimal.getcontext().prec == 28
+
+
+def test_switches_that_no_object_holds_are_put_back():
+    def mechanism(bit, rng):
+        logging.disable(logging.WARNING)
+        special.seterr(singular="warn")
+        return bit + rng.laplace()
+
+    before = logging.root.manager.disable, special.geterr()
+    assert check(mechanism).verdict == "holds"
+    assert (logging.root.manager.disable, special.geterr()) == before
 
 
 def counters():
