@@ -34,6 +34,7 @@ from exactdp.properties.composition.spots import Mark
 
 _FAR = (0, 0, 30, 2000)  # for each trial, in scales of the noise
 _PUSH = 15
+_MOST_SETS, _WORK = 8, 8000  # Short code gets the trials several times over, up to this much work.
 
 
 def _has_nan(value: Any) -> bool:
@@ -103,7 +104,7 @@ class Trials:
 
     def _trial(self, first: Coupled, copiers: Sequence[Callable[[], Any]]) -> None:
         trial = first.trial
-        one, other = copiers[:: 1 if trial.number in (0, 3) else -1]
+        one, other = copiers[:: 1 if trial.number % 4 in (0, 3) else -1]
         self.outputs.append(output := self._run(first, one))
         unhooked = Coupled(self.plan, trial, given=[*first.seeds, (0, 0, 0)])
         if not (trial.number or trial.turns) and self._run(unhooked, one) != output:
@@ -130,9 +131,9 @@ class Trials:
                 return True
         return False
 
-    def _parting(self, copiers: Sequence[Callable[[], Any]], rate: float) -> str:
-        """Why the runs part, in the first trial in which they do."""
-        pending = deque(Trial(number, far, rate) for number, far in enumerate(_FAR))
+    def _parting(self, copiers: Sequence[Callable[[], Any]], rate: float, start: int) -> str:
+        """Why the runs part, in the first trial of a set in which they do."""
+        pending = deque(Trial(number, far, rate) for number, far in enumerate(_FAR, start))
         taken = set[tuple[Hook, bool]]()
         while pending:
             trial = pending.popleft()
@@ -157,8 +158,10 @@ class Trials:
         rate = max((family.rate for _, family in self.cost.lines if family.rate < 1), default=1.0)
         outer, self.session.rules = self.session.rules, CoupledRules()
         try:
-            if parting := self._parting(copiers, rate):
-                return f"a run on plain numbers does not confirm the bound: {parting}"
+            work = notes.work + notes.unfollowed + notes.bulk // 100
+            for done in range(max(1, min(_MOST_SETS, _WORK // work))):
+                if parting := self._parting(copiers, rate, done * len(_FAR)):
+                    return f"a run on plain numbers does not confirm the bound: {parting}"
             if self._overflows(copiers, rate, notes):
                 return (
                     f"with the noise {_PUSH} scales out, `exp` overflows or underflows in a way that "

@@ -54,6 +54,7 @@ _Changes = tuple[tuple[Any, list[Any]], ...]  # functions, each with its argumen
 
 _MOST_ITEMS = 10**6
 _MOST_CHANGES = 3000
+_A_HELPER = 1500  # the work that a function which is not followed is taken to be
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _DTYPES = {Kind.BOOL: bool, Kind.INT: np.int64, Kind.NARROW: np.int64}
 _FINITE = (
@@ -177,6 +178,8 @@ class Natives(Flow):
             self._check(vetted, before)
             self.throw(error, native=True)
         self._check(vetted, before)
+        entries = sum(each.size for each in (result, *given) if type(each) is np.ndarray)
+        self.notes.unfollowed += entries // 100 + _A_HELPER * (not pure)
         if isinstance(result, np.ndarray | np.generic) and result.dtype.kind == "M":
             raise Unfollowed("a date is not followed, since NumPy can take it from the clock")
         base = root_of(result).base if type(result) is np.ndarray else None
@@ -325,6 +328,7 @@ class Natives(Flow):
         )
         if library:
             reached = self.public_reach(everything, trouble)
+        self.notes.unfollowed += 0 if library or type(function) is Native else _A_HELPER
         followed = self._call_back(reached, trouble)
         foreign = False
         if followed.foreign or not (library or type(function) is Native):

@@ -85,6 +85,7 @@ class Notes:
         bits: The logarithm of the number of ways in which the choices and clamped counts can fall.
         wide: How many of those have a hundred outcomes or more.
         work, cut_short: How much syntax was followed, and whether that was all that was allowed.
+        unfollowed: A like figure for what was run, or passed over.
         continuous: Whether a value with continuous noise was released.
         curved, tangled: Whether such a value went through a function that is not linear, and how many
             adaptive steps came after that.
@@ -104,6 +105,7 @@ class Notes:
     looped: bool = False
     work: int = 0
     cut_short: bool = False
+    unfollowed: int = 0
     continuous: bool = False
     curved: bool = False
     tangled: int = 0
