@@ -27,6 +27,7 @@ from exactdp.properties.composition.bounds.tracked import (
     common_kind,
     constant,
     fixed,
+    require_one_precision,
     settled,
     sources_of,
 )
@@ -195,7 +196,6 @@ RULES: dict[str, Rule] = {
     "logical_xor": _test(lambda a, b: _not(_equal(_nonzero(a), _nonzero(b)))),
     "where": Rule(_picked, _where_diff),
 }
-_NOT_ON_TRUTHS = ("subtract", "negative", "positive", "sign")
 _KEEP_TRUTHS = ("add", "multiply", "maximum", "minimum", "absolute", "where")
 _ON_TRUTHS = {"bitwise_and": "logical_and", "bitwise_or": "logical_or", "bitwise_xor": "logical_xor"}
 COMPOUND = (
@@ -306,17 +306,11 @@ def apply(name: str, *operands: Tracked, by_numpy: bool = True, strict: bool = F
         kind = Kind.FLOAT
     flags = [each.numpy for each in operands]
     numpy = True if by_numpy or True in flags else None if None in flags else False
-    truths = numpy is not False and all(each in (Kind.BOOL, Kind.REAL) for each in kinds)
-    if (
-        truths
-        and name in _NOT_ON_TRUTHS
-        and (strict or (not public and Kind.REAL in kinds and Kind.BOOL in kinds))
-    ):
-        raise NoRule(f"NumPy's truth values have no `{name}`; convert them with `int`")
-    if kind is Kind.BOOL and rule.kind is None and truths and name not in _KEEP_TRUTHS:
-        raise NoRule(f"NumPy's `{name}` of truth values is no truth value; convert them with `int`")
-    if kind is Kind.BOOL and rule.kind is None and not numpy:
-        kind = Kind.INT if numpy is False else Kind.REAL
+    truths = kind is Kind.BOOL and rule.kind is None and numpy is not False
+    if truths and not (numpy and name in _KEEP_TRUTHS):
+        raise NoRule(f"`{name}` of NumPy's truth values is not followed; convert them with `int`")
+    if kind is Kind.BOOL and rule.kind is None and not truths:
+        kind = Kind.INT
     used = operands
     if shape is None:
         used = tuple(settled(replace(each, shape=None), _same((each,))) for each in operands)
@@ -498,7 +492,9 @@ def extreme(name: str, a: Tracked, b: Tracked, strict: bool) -> Tracked:
     """Python's `max` or `min` of two numbers, which is one of them, with its type."""
     if a.shape != () or b.shape != () or common_kind((a.kind, b.kind)) not in NUMERIC:
         raise NoRule("`max` and `min` are followed only on numbers")
-    value = apply(name, a, b, by_numpy=False, strict=strict)
+    if not (a.public and b.public):
+        require_one_precision(a, b)
+    value = apply(name, a, b, by_numpy=a.kind is Kind.BOOL, strict=strict)
     value.kind, value.numpy = common_kind((a.kind, b.kind)), a.numpy if a.numpy == b.numpy else None
     if not (a.public and b.public) and (a.kind != b.kind or value.numpy is None):
         value.uneven = a.uneven or b.uneven or value.numpy is None

@@ -26,6 +26,7 @@ from exactdp.properties.composition.bounds.tracked import (
     common_kind,
     fixed,
     require_alike,
+    require_one_precision,
     settled,
 )
 
@@ -57,7 +58,7 @@ def _offsets(value: Tracked, side: int, budget: list[int]) -> dict[int, _Offset]
             found[key] = base, spans.hull(a, b), (max(m[0], n[0]), max(m[1], n[1])), None
     elif name in ("add", "subtract", "positive") and value.kind is not Kind.BOOL:
         base, term = parts[0], parts[-1]
-        unsure = name == "add" and {base.kind, term.kind} <= {Kind.BOOL, Kind.REAL}
+        unsure = name == "add" and base.kind is term.kind is Kind.BOOL
         if base.shape == value.shape and not unsure and (name == "positive" or not term.wild):
             added = {"add": term.ranges[side], "subtract": spans.negative(term.ranges[side])}.get(name, ZERO)
             l1, l2 = (math.inf,) * 2 if term.shape != value.shape else _own_norms(term, side)
@@ -76,6 +77,7 @@ def _offsets(value: Tracked, side: int, budget: list[int]) -> dict[int, _Offset]
 def across(first: Tracked, second: Tracked) -> Tracked:
     """One value from two that were computed apart, each on its own input."""
     shape = require_alike(first, second)
+    require_one_precision(first, second)
     one, other = _offsets(first, 0, [_LONGEST_TOTAL]), _offsets(second, 1, [_LONGEST_TOTAL])
     key = next((key for key in one if key in other), None)
     made: tuple[Any, ...] = ("sides", first, second)

@@ -37,7 +37,7 @@ class Kind(Enum):
     NARROW = "an integer that may have fewer than 64 bits, or no sign"
     INT = "a Python or 64-bit integer"
     FLOAT = "a float or a fraction"
-    REAL = "a truth value, a wide integer or a float"
+    REAL = "a wide integer or a float"
     INERT = "built-in data of any type"
     ANY = "any object"
 
@@ -197,7 +197,7 @@ def common_kind(kinds: Iterable[Kind]) -> Kind:
         return found.pop()
     if found == {Kind.INT, Kind.NARROW}:
         return Kind.NARROW
-    if found <= {Kind.BOOL, Kind.INT, Kind.FLOAT, Kind.REAL}:
+    if found <= {Kind.INT, Kind.FLOAT, Kind.REAL}:
         return Kind.REAL
     return Kind.ANY if Kind.ANY in found else Kind.INERT
 
@@ -254,6 +254,13 @@ def require_alike(first: Tracked, second: Tracked) -> Shape:
     return first.known_shape()
 
 
+def require_one_precision(first: Tracked, second: Tracked) -> None:
+    """For two values between which the data choose. Noise that is added later keeps the precision."""
+    floats = not {first.kind, second.kind} <= {*WHOLE}
+    if floats and precision.is_single() and (first.numpy, second.numpy) != (False, False):
+        raise NoRule("the data may decide whether a value is a `float32`; convert the data with `float`")
+
+
 def paired(first: Any, second: Any) -> Tracked:
     """Plain numbers or arrays, one for each input."""
     a, b = constant(first), constant(second)
@@ -262,6 +269,8 @@ def paired(first: Any, second: Any) -> Tracked:
         raise NoRule("an array has a different precision on the two inputs")
     if a.numpy and b.numpy and first.dtype != second.dtype and Kind.NARROW in (a.kind, b.kind):
         raise NoRule("an array has a different type on the two inputs; convert it with `float`")
+    if a.numpy != b.numpy:
+        require_one_precision(a, b)
     kind, alike = common_kind((a.kind, b.kind)), type(first) is type(second)
     if a.numpy and b.numpy:
         alike = alike and first.dtype == second.dtype

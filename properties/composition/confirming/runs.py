@@ -66,8 +66,8 @@ class Rejected(Signal):
 class Trial(NamedTuple):
     """A quarter of the draws are moved by up to `far` scales. `rate` is the largest of any sample.
 
-    All of the additive noise is moved by `push` scales. Each of the `turns` is a fork, and the way that
-    the run must take when it first gets there.
+    The additive noise is moved by `push` scales: all of it in trial 0, and in others each entry up, down or
+    not at all. Each of the `turns` is a fork, and the way that the run must take when it first gets there.
     """
 
     number: int
@@ -218,8 +218,11 @@ class Coupled(BaseRun):
             reach = self.trial.far * far.uniform(0.5, 1, shape) * far.choice(signs, shape)
             shift = np.rint(reach * scale) if whole else reach
             shift = shift * (far.random(shape) < 0.25 if far.random() < 0.75 else 1)
-        if self.trial.push > 0 or (self.trial.push and noise not in (Noise.EXPONENTIAL, Noise.GEOMETRIC)):
-            shift = shift + (np.rint(self.trial.push * scale) if whole else self.trial.push)
+        if push := self.trial.push:
+            if self.trial.number:
+                push *= Generator(PCG64((*self.seeds[-1], 3))).integers(-1, 2, shape)
+            push = np.maximum(push, 0) if noise in (Noise.EXPONENTIAL, Noise.GEOMETRIC) else push
+            shift = shift + (np.rint(push * scale) if whole else push)
         if _reached(self.plan.secret) if self.plan.secret else False:
             start = len(self.noises) + 1
             self.noises += [(noise, unit) for unit in np.broadcast_to(scale if whole else 1.0, shape).flat]

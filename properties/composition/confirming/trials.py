@@ -119,12 +119,13 @@ class Trials:
             spent = spending((runs + runs[-1:] * 2)[:4])
         require_within(spent, self.cost, self.thresholds, first.coins_in)
 
-    def _overflows(self, copiers: Sequence[Callable[[], Any]], rate: float, notes: Notes) -> bool:
+    def _overflows(self, copiers: Sequence[Callable[[], Any]], rate: float, notes: Notes, sets: int) -> bool:
         """Whether an overflow that could tell the inputs apart is within reach of the noise."""
-        for push in (_PUSH, -_PUSH) if notes.may_overflow else ():
+        pushes = [(0, -_PUSH), *((number, _PUSH) for number in range(1 + 2 * sets))]
+        for number, push in pushes if notes.may_overflow else ():
             failures = []
             for fresh in copiers:
-                self._run(Coupled(self.plan, Trial(0, 0, rate, push)), fresh)
+                self._run(Coupled(self.plan, Trial(number, 0, rate, push)), fresh)
                 failures.append(self.failed)
             # An exponent that the data move overflows on one input alone somewhere short of here.
             if any(failures) and (notes.overflows_with_data or not all(failures)):
@@ -158,11 +159,11 @@ class Trials:
         rate = max((family.rate for _, family in self.cost.lines if family.rate < 1), default=1.0)
         outer, self.session.rules = self.session.rules, CoupledRules()
         try:
-            work = notes.work + notes.unfollowed + notes.bulk // 100
-            for done in range(max(1, min(_MOST_SETS, _WORK // work))):
+            sets = max(1, min(_MOST_SETS, _WORK // (notes.work + notes.unfollowed + notes.bulk // 100)))
+            for done in range(sets):
                 if parting := self._parting(copiers, rate, done * len(_FAR)):
                     return f"a run on plain numbers does not confirm the bound: {parting}"
-            if self._overflows(copiers, rate, notes):
+            if self._overflows(copiers, rate, notes, sets):
                 return (
                     f"with the noise {_PUSH} scales out, `exp` overflows or underflows in a way that "
                     "the data can change; bound the exponent, or take the largest off"

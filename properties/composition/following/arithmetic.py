@@ -155,6 +155,8 @@ class Arithmetic(Natives):
             )
             most = precision.limits(result.numpy).exponent - 9
             if name in ("exp", "expm1", "power") and spans.some(spans.magnitude(operands[-1].span) > most):
+                if self.trying and risky and not result.numpy:
+                    raise NoRule(f"`{name}` may overflow on one input and be caught; bound its operand")
                 self.notes.may_overflow = True
                 self.notes.overflows_with_data |= not operands[-1].public
             self.notes.bulk += math.prod(result.shape or ())

@@ -497,15 +497,23 @@ class Library(Draws):
         if weights is not None:
             sums = self.new(np.zeros(cells))
             self.scatter(sums, x, weights)
-            return self.tracked(sums)
+            return self._integers_if_empty(self.tracked(sums), found)
         ones = self.over_rows(partial(arrays.indicators, cells=cells), found)
         return rows.total(ones) if isinstance(ones, Rows) else arrays.total(ones, 0)
+
+    def _integers_if_empty(self, sums: Tracked, places: Tracked | Rows) -> Tracked:
+        """The `bincount` of no rows is of integers, even with weights."""
+        if rows.count(places).span.lo if isinstance(places, Rows) else math.prod(places.known_shape()):
+            return sums
+        diff = sums.diff and spans.hull(sums.diff, spans.around(spans.TINY))
+        return replace(sums, kind=Kind.REAL, diff=diff, origin=None)
 
     def _array_array(self, a: Any, dtype: Any = None, *, view: bool = False) -> Any:
         found, wanted = self.operand(a), None if dtype is None else kind_of(np.dtype(self.setting(dtype)))
         if dtype is not None:
             precision.notice(np.dtype(self.setting(dtype)))
-        if self.is_open(found) and found.shape and wanted in (None, found.centre.kind):
+        unsure = view and wanted and precision.is_single()  # whether it is the array or a copy
+        if self.is_open(found) and found.shape and wanted in (None, found.centre.kind) and not unsure:
             if not view or type(self.look(a)) is not Noisy:
                 return replace(found, core=found.core or found)
             return a

@@ -150,7 +150,10 @@ class Lifting(Noises):
                 other = short[place if place < start else place - extra]
                 a, b = (other, item) if side else (item, other)
                 items.append(self.tracked(pair(on_side(a, 0), on_side(b, 1))))
-        return Rows(arrays.stacked(items), alignment.present)
+        whole, shared = arrays.stacked(items), {each.kind for each in items[:start] + items[start + extra :]}
+        if not shared or not (whole.kind in shared or len({each.kind for each in items}) == len(shared)):
+            raise NoRule("the row that one input adds may decide an array's type; convert each with `float`")
+        return Rows(whole, alignment.present)
 
 
 def _array(value: Any) -> Any:

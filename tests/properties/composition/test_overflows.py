@@ -139,3 +139,31 @@ def test_weights_with_no_largest_taken_off_must_be_far_from_overflow(count, cert
 
     found = outcome(selection, (np.array([count, 40]), np.array([count + 1, 40])))
     assert (found.account is not None) == certified, found.trouble
+
+
+NEAR = np.array([7.0, 5, 3]), np.array([8.0, 5, 3])
+
+
+def caught(x, rng):
+    w = abs(rng.laplace(0, 200))
+    try:
+        math.exp(w + x[0])
+    except OverflowError:
+        return w, True
+    return w, False
+
+
+def of_a_difference(x, rng):
+    weights = np.exp(x + (abs(rng.laplace(0, 300)) - abs(rng.laplace(0, 300))))
+    return rng.choice(3, p=weights / weights.sum())
+
+
+def too_few_left(x, rng):
+    scores = x + np.abs(rng.laplace(0, 300, size=3))
+    weights = np.exp(scores - scores.max())
+    return rng.choice(3, 2, replace=False, p=weights / weights.sum())
+
+
+@pytest.mark.parametrize("mechanism", [caught, of_a_difference, too_few_left])
+def test_an_overflow_that_is_caught_or_that_equal_noise_would_cancel(mechanism, outcome):
+    assert "overflow" in outcome(mechanism, NEAR).trouble

@@ -1,0 +1,93 @@
+"""The data must not decide the type of a value, which noise does not hide."""
+
+import math
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.usefixtures("no_turns")
+
+ROWS = np.array([[0.0, 0], [0.2, 1], [0.4, 0]])
+ADDED = ROWS, np.vstack([ROWS, [0.5, 1]])
+SINGLES = np.array([1.0, 5], np.float32), np.array([1.1, 5], np.float32)
+COUNTS = np.array([3.0, 5, 7]), np.array([4.0, 5, 7])
+
+
+def sums_above(rows, level):
+    keep = rows[:, 0] > level
+    return np.bincount(rows[:, 1].astype(int)[keep], weights=rows[:, 0][keep], minlength=2)
+
+
+def test_a_weighted_count_of_no_rows_is_of_integers(bound):
+    def in_place(rows, rng):
+        sums = sums_above(rows, abs(rng.laplace(0, 0.1)))
+        for place in range(2):
+            sums[place] += rng.laplace()
+        return sums
+
+    def other_cell(rows, rng):
+        return sums_above(rows, abs(rng.laplace(0, 0.1)))[0]
+
+    def added(rows, rng):
+        return sums_above(rows, abs(rng.laplace(0, 0.1))) + rng.laplace(size=2)
+
+    assert [sums_above(each, 0.45).dtype.kind for each in ADDED] == ["i", "f"]
+    assert bound(in_place, ADDED) == bound(other_cell, ADDED) == math.inf
+    assert bound(added, ADDED) == pytest.approx(0.5)
+
+
+def by_min(value):
+    return min(value, np.sqrt(2.25))
+
+
+def by_branch(value):
+    if value > 1.5:
+        value = np.sqrt(2.25)
+    return value
+
+
+def by_factor(value):
+    return value * min(1.5 / np.maximum(1.0, np.float64(value)), 1)
+
+
+@pytest.mark.parametrize("cap", [by_min, by_branch, by_factor])
+def test_a_cap_of_another_precision(cap, outcome):
+    def mechanism(x, rng):
+        w = math.tanh(rng.laplace())
+        return w, cap(x[0] + w) + rng.laplace()
+
+    assert [type(cap(x[0] + 0.45) + 0.1) for x in SINGLES] == [np.float32, np.float64]
+    assert "whether a value is a `float32`" in outcome(mechanism, SINGLES).trouble
+
+
+def test_a_truth_value_on_one_input_and_an_integer_on_the_other(bound):
+    def doubled(x, z):
+        flags = np.array([v > z - 9 if abs(v - z - 2.5) > 0.02 else 1 for v in x])
+        return (flags + flags).sum()
+
+    def mechanism(x, rng):
+        z = np.abs(rng.laplace())
+        return z, doubled(x, z) + rng.laplace()
+
+    assert bound(mechanism, COUNTS) >= doubled(COUNTS[0], 0.5) - doubled(COUNTS[1], 0.5) == 3
+
+
+def test_the_array_of_an_empty_list(bound):
+    def mechanism(x, rng):
+        z = abs(rng.laplace())
+        total = np.array([np.ones(2) * v * np.tanh(z) for v in x]).sum(axis=0)
+        return z, np.ndim(total) * (abs(z - 61.5) < 0.05)
+
+    assert bound(mechanism, ([], [1.0])) == math.inf
+
+
+def test_the_only_float_is_in_the_added_row(bound):
+    def mechanism(x, rng):
+        z = abs(rng.laplace())
+        if abs(z - 61.5) > 0.05:
+            return z
+        total = np.full(1, np.array([1 if v < 1 else 0.0 * np.tanh(z) for v in x]).sum())
+        total[0] = 0.5
+        return z, total[0]
+
+    assert bound(mechanism, ([0.0, 0.0], [0.0, 0.0, 2.0])) == math.inf
