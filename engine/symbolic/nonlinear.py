@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from exactdp.engine.measure import linear
+from exactdp.engine.measure.families import Logistic
+from exactdp.engine.measure.noises import Exponential, Gumbel, Laplace, Normal
+from exactdp.engine.measure.spans import finite
 from exactdp.engine.numbers.field import to_fraction, to_rational
 from exactdp.engine.symbolic import rounding
 from exactdp.engine.symbolic.comparing import compare, is_finite, of_one_family, parts
@@ -24,6 +27,10 @@ _BOUNDED = ("atan", "arctan", "tanh", "erf", "erfc", "expit", "ndtr")
 _FAR = 2**52
 _WIDEST = 2048.0  # an exponent at which doubles have long overflowed
 _BLUR = 2.0**-40
+_TAILS: dict[type, float] = {
+    Normal: 5.5,
+    **dict.fromkeys((Laplace, Exponential, Gumbel, Logistic), 15),
+}  # in widths
 _MOST_EXPONENT = 80  # within the range of single precision
 
 
@@ -234,11 +241,41 @@ def compare_any(name: str, left: Any, right: Any) -> bool:
     return compare(name, left, right)
 
 
+def _reach(noise: Affine) -> tuple[float, float]:
+    """A range that continuous noise leaves with a chance of about e⁻¹⁵ at most."""
+    lo = hi = float(noise._shift)
+    for each in noise._variables:
+        tail = _TAILS.get(type(each.law), math.inf) * each.law.width
+        low = float(each.lo) if finite(each.lo) else min(float(each.hi) if finite(each.hi) else 0, 0) - tail
+        high = float(each.hi) if finite(each.hi) else max(float(each.lo) if finite(each.lo) else 0, 0) + tail
+        ends = [end * float(noise._form[each.index]) for end in (low, high)]
+        lo, hi = lo + min(ends), hi + max(ends)
+    return lo, hi
+
+
+def _may_tie(values: Sequence[Opaque]) -> bool:
+    """Whether two of them can get to where floats make the function flat, as `tanh` is from 19 on."""
+    if values[0]._name == "log" or not values[0]._run.exact:
+        return False
+    flat = [0, 0]
+    for value in values:
+        lo, hi = _reach(value._args[0])
+        step = (hi - lo) / 30
+        for end, points in enumerate(((lo, lo + step), (hi - step, hi))):
+            try:
+                with np.errstate(all="ignore"):
+                    first, second = (value._kind(value._function(point)) for point in points)
+                flat[end] += not -math.inf < first < second < math.inf
+            except OverflowError:
+                flat[end] += 1
+    return max(flat) > 1
+
+
 def comparable(values: Sequence[Any]) -> list[Any]:
     """Values that are all one increasing function of continuous noise are ordered as its arguments are."""
     forced = [force(value) for value in values]
     if all(type(value) is Opaque and value._name == forced[0]._name in _INCREASING for value in forced):
         args = [value._args[0] for value in forced]
-        if all(type(arg) is Affine and not arg._discrete for arg in args):
+        if all(type(arg) is Affine and not arg._discrete for arg in args) and not _may_tie(forced):
             return args
     return of_one_family(forced)

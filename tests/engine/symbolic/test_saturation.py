@@ -1,0 +1,40 @@
+"""Far enough out, floats make `exp`, `tanh` and `expit` flat, so their results tie."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import special
+
+import exactdp as dp
+
+
+def best(function, scale=1):
+    return lambda scores, rng: int(np.argmax(function(np.array(scores) + rng.laplace(scale=scale, size=2))))
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize(
+    ("function", "pair"),
+    [
+        (special.expit, ([26.0, 60.0], [30.0, 64.0])),
+        (np.tanh, ([8.0, 40.0], [12.0, 44.0])),
+        (np.exp, ([699.0, 730.0], [703.0, 734.0])),
+        (np.exp, ([-770.0, -734.0], [-774.0, -738.0])),
+    ],
+)
+def test_values_that_can_tie(function, pair):
+    noise = np.random.default_rng(0).laplace(size=(10**6, 2))
+    first, second = ((np.argmax(function(scores + noise), 1) == 0).sum() for scores in pair)
+    assert second > 20 * (first + 1)
+    assert dp.verify(best(function), [pair], epsilon=1, method="exact").verdict == "undecided"
+
+
+@pytest.mark.parametrize("function", [special.expit, np.tanh, np.exp])
+def test_values_that_cannot(function):
+    found = dp.distribution(best(function), [0.0, 1.0]).probability(0)
+    assert float(found) == pytest.approx(0.75 * math.exp(-1))
+
+
+def test_one_candidate_that_is_ruled_out():
+    assert float(dp.distribution(best(np.exp), [-1000.0, 1.0]).probability(1)) == pytest.approx(1)
