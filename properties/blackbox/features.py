@@ -12,10 +12,11 @@ import numpy as np
 from exactdp.properties.blackbox.sample import Block, Floats
 from exactdp.properties.blackbox.screening import suspects
 
-_MOST_SINGLE, _MOST_PAIRED, _MOST_FITTED, _MOST_RANKED = 12, 4, 128, 4000
+_MOST_SINGLE, _MOST_PAIRED, MOST_FITTED, _MOST_RANKED = 12, 4, 128, 4000
 _MOST_SPANNING = 256  # outputs of each input from which shared noise is learnt
 _MOST_GAUGED = 32  # outputs of each input from which a leaf's size and precision are read
 _OFF_GRID = 0.123456789  # so that rounding does not carry a whole number across the wrap
+_GRIDS, _MOST_CELLS = (10**6, 10**9, 2**20), 1e12  # cells to the unit; and in a value that doubles place well
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,25 @@ def _places(slot: int, numbers: Floats) -> Floats:
 
 def _fraction(slot: int, numbers: Floats) -> Floats:
     return np.where(np.abs(numbers[:, slot]) < 1e9, (numbers[:, slot] + _OFF_GRID) % 1, np.nan)
+
+
+def _decimals(slot: int, cells: int, numbers: Floats) -> Floats:
+    scaled = numbers[:, slot] * cells
+    return np.where(np.abs(scaled) < _MOST_CELLS, (scaled + _OFF_GRID) % 1 * 1000 // 1, np.nan)
+
+
+def _within_grid(name: str, slot: int, cells: int) -> Feature:
+    """Noise on a grid does not hide where the true value lies between its points."""
+
+    own = f"x[{slot}] * {cells}"
+    code = f"(({own} + {_OFF_GRID}) % 1 * 1000 // 1 if abs({own}) < {_MOST_CELLS} else inf - inf)"
+    text = f"the first three decimals of {name} × {cells} + {_OFF_GRID}"
+    return Feature(code, text, partial(_decimals, slot, cells), True)
+
+
+def _is_single(block: Block, slot: int) -> bool:
+    head = block.numbers[:_MOST_GAUGED, slot].clip(-1e38, 1e38)
+    return np.array_equal(head, head.astype(np.float32), equal_nan=True)
 
 
 def ranked(first: Block, second: Block) -> list[int]:
@@ -175,6 +195,8 @@ def plain_features(first: Block, second: Block, slots: Sequence[int], bits: bool
             code = f"((x[{slot}] + {_OFF_GRID}) % 1 if abs(x[{slot}]) < 1e9 else inf - inf)"
             text = f"the fractional part of {names[slot]} + {_OFF_GRID}"
             yield Feature(code, text, partial(_fraction, slot), slopes=_slopes([slot]))
+        if not rank and not (_is_single(first, slot) and _is_single(second, slot)):
+            yield from (_within_grid(names[slot], slot, cells) for cells in _GRIDS)
         if bits:
             code = (
                 f"(x[{slot}].as_integer_ratio()[1].bit_length() - 1 if abs(x[{slot}]) < inf else inf - inf)"
@@ -184,7 +206,7 @@ def plain_features(first: Block, second: Block, slots: Sequence[int], bits: bool
         return
     for one, other in combinations(sorted(slots[:_MOST_PAIRED]), 2):
         yield _weighted([(one, 1.0), (other, -1.0)], names)
-    yield _weighted([(slot, 1.0) for slot in sorted(slots[:_MOST_FITTED])], names)
+    yield _weighted([(slot, 1.0) for slot in sorted(slots[:MOST_FITTED])], names)
     chosen = sorted(slots)
     among = ", ".join(names[slot] for slot in chosen[:4]) + ", ..." * (len(chosen) > 4)
     for word, extreme in (("min", np.min), ("max", np.max)):
@@ -213,10 +235,10 @@ def fitted_features(first: Block, second: Block, slots: Sequence[int]) -> Iterat
     """The log-likelihood ratio, were the noise normal, or Laplace, or of another scale on each input."""
     if min(first.size, second.size) < 10:
         return
-    if len(slots := _joint(first, slots)) > _MOST_FITTED:
+    if len(slots := _joint(first, slots)) > MOST_FITTED:
         yield from _over_all(sorted(slots), first, second)
         yield from _cancelling(sorted(slots), first, second)
-    slots, names = sorted(slots[:_MOST_FITTED]), first.names
+    slots, names = sorted(slots[:MOST_FITTED]), first.names
     a, b = (x[(np.abs(x) < 1e100).all(1)] for x in (first.numbers[:, slots], second.numbers[:, slots]))
     if len(slots) < 2 or min(len(a), len(b)) < 10:
         return

@@ -135,16 +135,39 @@ def keyed(shape: str, names: Sequence[str], leaves: Sequence[Any]) -> dict[Place
 
 
 @lru_cache(maxsize=64)
-def _tables(names: tuple[str, ...]) -> list[list[list[int]]]:
-    """The columns of each table: runs of leaves of one length, whose names differ in the same index."""
-    runs: dict[tuple[int, str], list[int]] = {}
+def _lines(names: tuple[str, ...]) -> dict[tuple[int, str], list[int]]:
+    """The runs of leaves whose names differ in one index alone, by which index that is and their name."""
+    found: dict[tuple[int, str], list[int]] = {}
     for slot, name in enumerate(names):
         for depth, match in enumerate(_POSITION.finditer(name)):
-            runs.setdefault((depth, f"{name[: match.start()]}*{name[match.end() :]}"), []).append(slot)
+            found.setdefault((depth, f"{name[: match.start()]}*{name[match.end() :]}"), []).append(slot)
+    return found
+
+
+@lru_cache(maxsize=64)
+def _tables(names: tuple[str, ...]) -> list[list[list[int]]]:
+    """The columns of each table: runs of one length, whose names differ in the same index."""
     tables: dict[tuple[int, int], list[list[int]]] = {}
-    for (depth, _), run in runs.items():
+    for (depth, _), run in _lines(names).items():
         tables.setdefault((depth, len(run)), []).append(run)
     return [columns for columns in tables.values() if len(columns) > 1]
+
+
+def totals(shape: str, names: Sequence[str], leaves: Sequence[Any]) -> dict[Place, Any]:
+    """The sums along each axis and of all, and the steps between neighbours. What is missing is left out."""
+    own = [x if type(x) in (int, float) and abs(x) < 1e30 else None for x in leaves]
+    floats = [x for x in own if type(x) is float][:_MOST_DIVIDED]
+    single = all(struct.unpack("f", struct.pack("f", x))[0] == x for x in floats)
+    size = max((abs(x) for x in own if x), default=1)
+    digits = (3 if single and floats else 10) - math.floor(math.log10(size))  # Rounding must not show.
+    lines = {name: run for (_, name), run in _lines(tuple(names[: len(leaves)])).items() if len(run) > 1}
+    found: dict[Place, Any] = {}
+    for name, run in (*lines.items(), ("output", range(len(own)))):
+        found["the sum of {}", name] = round(math.fsum(own[slot] or 0 for slot in run), digits)
+    for slot, (before, after) in enumerate(pairwise(own)):
+        if before is not None and after is not None:
+            found["{} - {}", names[slot + 1], names[slot]] = round(after - before, digits)
+    return found
 
 
 def _can_repeat(column: list[Any]) -> bool:
@@ -248,7 +271,20 @@ def remainders(shape: str, names: Sequence[str], leaves: Sequence[Any]) -> dict[
 
 LENSES: dict[str, Lens] = {
     lens.__name__: lens
-    for lens in (words, labelled, numbers, packed, characters, runs, remainders, fields, keyed, rows, values)
+    for lens in (
+        words,
+        labelled,
+        numbers,
+        packed,
+        characters,
+        runs,
+        remainders,
+        fields,
+        keyed,
+        rows,
+        totals,
+        values,
+    )
 }
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from exactdp.engine.support import deadline
 from exactdp.properties.blackbox import pieces
+from exactdp.properties.blackbox.features import MOST_FITTED
 from exactdp.properties.blackbox.pieces import LENSES, MOST_READ, NUMBER, Place, is_binary, read
 from exactdp.properties.blackbox.sample import Block, Floats, Sample
 from exactdp.properties.blackbox.screening import best, scores, screened
@@ -126,7 +127,7 @@ class Survey:
         blocks = [block for sample in samples for block in sample.blocks.values()]
         if not _is_plain(samples):
             texts = {type(column[0]) for block in blocks for column in block.texts.values()}
-            unused = dict.fromkeys(("fields", "keyed", "rows"), not self._named) | {
+            unused = dict.fromkeys(("fields", "keyed", "rows", "totals"), not self._named) | {
                 "packed": bytes not in texts
             }
             unused |= dict.fromkeys(("words", "labelled", "runs"), not texts)
@@ -135,7 +136,13 @@ class Survey:
         whole = any(column.dtype.kind in "iO" for column in blocks[0].columns)
         repeats = head.shape[1] > 1 and any(len(np.unique(b.numbers)) < b.numbers.size for b in blocks)
         repeated = ["values", *["rows"] * self._named] * repeats
-        return repeated + ["characters", "remainders", *["keyed"] * self._named] * whole
+        # Elsewhere a fitted sum of the columns finds all that this lens could.
+        unfitted = head.shape[1] > MOST_FITTED or (head.shape[1] > 1 and bool(np.isnan(head).any()))
+        return (
+            repeated
+            + ["totals"] * (unfitted and self._named)
+            + ["characters", "remainders", *["keyed"] * self._named] * whole
+        )
 
     def _look(self, sample: Sample, lens: str, rows: int) -> _Seen:
         known = self._seen.setdefault(sample, {})

@@ -239,3 +239,61 @@ def test_a_raw_sample_of_rows_whose_values_are_all_common(form):
     report = dp.verify(sample, [_two_tables()], epsilon=1, method="audit", samples=1500)
     assert report.verdict == "violated"
     assert "the count of the row" in str(report.witness)
+
+
+def suppressed(x, rng):
+    counts = np.r_[20.0 + x, np.full(14, 20.0)]
+    noisy = counts + rng.laplace(scale=10, size=15)
+    noisy[noisy < 20] = np.nan
+    return np.append(noisy, counts.sum() - np.nansum(noisy))
+
+
+def shared_among_gaps(x, rng):
+    counts = 3 * np.arange(40.0) + x * (np.arange(40) == 25)
+    return np.where(rng.random(40) < 0.3, np.nan, counts + rng.laplace(scale=30))
+
+
+def raked(x, rng):
+    table = np.full((50, 12), 50.0)
+    table[[2, 5], 3] += x, -x
+    noisy = table + rng.laplace(scale=4, size=table.shape)
+    return noisy * table.sum(1, keepdims=True) / noisy.sum(1, keepdims=True)
+
+
+def raked_by_column(x, rng):
+    return pd.DataFrame(raked(x, rng).T.copy())
+
+
+def rounded_noise(x, rng):
+    return (37 + x) / 91 + round(rng.laplace(scale=6), 6)
+
+
+def noise_on_a_grid(x, rng):
+    return 0.3 * x + round(rng.laplace() * 2**20) / 2**20
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "mechanism", [suppressed, shared_among_gaps, raked, raked_by_column, rounded_noise, noise_on_a_grid]
+)
+def test_an_exact_total_step_or_remainder(mechanism):
+    assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="audit", samples=900).verdict == "violated"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_a_public_total_that_only_rounding_moves(kind):
+    def centred(x, rng):
+        table = np.full((30, 6), 31.5, kind)
+        table[2, :2] += x, -x
+        noise = rng.laplace(scale=8, size=table.shape).astype(kind)
+        return table + (noise - noise.mean(1, keepdims=True))
+
+    assert dp.verify(centred, [(0, 1)], epsilon=1, method="audit", samples=3000).clean
+
+
+def test_a_value_that_is_on_the_grid_of_its_noise():
+    def count(x, rng):
+        return x + round(rng.laplace(), 6)
+
+    assert dp.verify(count, [(0, 1)], epsilon=1, method="audit", samples=20_000).clean
