@@ -218,7 +218,8 @@ class Coupled(BaseRun):
             reach = self.trial.far * far.uniform(0.5, 1, shape) * far.choice(signs, shape)
             shift = np.rint(reach * scale) if whole else reach
             shift = shift * (far.random(shape) < 0.25 if far.random() < 0.75 else 1)
-        if push := self.trial.push:
+        if self.trial.push:
+            push: Any = self.trial.push
             if self.trial.number:
                 push *= Generator(PCG64((*self.seeds[-1], 3))).integers(-1, 2, shape)
             push = np.maximum(push, 0) if noise in (Noise.EXPONENTIAL, Noise.GEOMETRIC) else push
