@@ -311,6 +311,8 @@ def apply(name: str, *operands: Tracked, by_numpy: bool = True, strict: bool = F
         raise NoRule(f"`{name}` of NumPy's truth values is not followed; convert them with `int`")
     if kind is Kind.BOOL and rule.kind is None and not truths:
         kind = Kind.INT
+    if name == "floor_divide" and kind is Kind.FLOAT and not numpy:
+        kind = Kind.REAL  # That of fractions is an integer.
     used = operands
     if shape is None:
         used = tuple(settled(replace(each, shape=None), _same((each,))) for each in operands)
@@ -460,7 +462,7 @@ def _compound(
         return result
     if name == "power":
         return _power(a, operands[1], do)
-    if a.kind not in (Kind.FLOAT, Kind.REAL) and name in ("reciprocal", "fabs"):
+    if a.kind is not Kind.FLOAT and name in ("reciprocal", "fabs"):
         raise NoRule(f"`{name}` is followed only on floats")
     if name in ("log2", "log10"):
         return do("divide", do("log", a), do("log", constant(float(name[3:]))))

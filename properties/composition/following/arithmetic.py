@@ -27,8 +27,8 @@ from exactdp.properties.composition.bounds.tracked import (
     unknown,
 )
 from exactdp.properties.composition.cost import Family, Noise, Step
-from exactdp.properties.composition.following.natives import Natives
 from exactdp.properties.composition.following.objects import Noisy, Pair
+from exactdp.properties.composition.following.specimens import Specimens
 from exactdp.properties.composition.following.store import Divided, NotPlain, holding
 from exactdp.properties.composition.spots import Role
 
@@ -78,7 +78,7 @@ def odds(first: Any, second: Any) -> float:
     return float(spans.up(math.log1p(max(p / q, q / p, (1 - p) / (1 - q), (1 - q) / (1 - p)) - 1), 2))
 
 
-class Arithmetic(Natives):
+class Arithmetic(Specimens):
     def compute(self, function: Any, args: list[Any], named: dict[str, Any], rule: Callable[[], Any]) -> Any:
         """A known function that writes to nothing: run it, or apply its rule, or see that it is public."""
         try:
@@ -88,9 +88,11 @@ class Arithmetic(Natives):
         if self.side is None:
             self.may_raise()
         try:
-            return rule()
+            found = rule()
         except NoRule as trouble:
-            return self.publicly(function, args, named, trouble)
+            found = self.publicly(function, args, named, trouble)
+        self.require_as_real(function, args, named, found)
+        return found
 
     def operate(self, name: str, *args: Any) -> Any:
         if all(type(each) in (int, float, bool) for each in args) and name in (

@@ -529,7 +529,7 @@ class Calls(Listing):
         if function is np.random.default_rng:
             raise Unfollowed("noise comes from a generator whose seed is not secret; draw from `rng`")
         if function is np.empty:
-            return self._unwritten_array(args, named)
+            return self.unwritten_array(args, named)
         if function is logging.getLogger:
             return logging.getLogger(*self.setting(args))
         if function is partial and args:
@@ -577,21 +577,6 @@ class Calls(Listing):
             except NotPlain:
                 raise Unfollowed("`hasattr` of a released value is not followed") from None
         return NotImplemented
-
-    def _unwritten_array(self, args: list[Any], named: dict[str, Any]) -> Any:
-        """`np.empty` may hold what is left of the data. Here an unwritten entry differs wildly."""
-
-        def filled() -> Any:
-            made = self.natively(np.zeros, args, named, True)
-            if made.dtype.kind not in "biuf":
-                raise Unfollowed("`np.empty` is followed only for numbers; use `np.zeros`")
-            if self.side:
-                made.fill(
-                    np.nan if made.dtype.kind == "f" else made.dtype.kind == "b" or np.iinfo(made.dtype).max
-                )
-            return made
-
-        return self.apart(filled) if self.side is None else filled()
 
     def _partial(self, args: list[Any], named: dict[str, Any]) -> Any:
         if not callable(args[0]):

@@ -100,6 +100,8 @@ class Library(Draws):
             return partial(self._move, function)
         if name in known.JOINING:
             return partial(self._join, function)
+        if function is np.copy:  # Unlike the method, it makes an array of a number.
+            return lambda a: self._array_array(a)
         return getattr(self, f"_array_{name}", None)
 
     def over_rows(self, rule: Callable[[Tracked], Tracked], value: Any) -> Any:
@@ -371,7 +373,10 @@ class Library(Draws):
             ("maximum", a_min if min is None else min, -math.inf),
             ("minimum", a_max if max is None else max, math.inf),
         ):
-            if end is not None and not (type(end) is float and end == idle):
+            if type(end) is float and end == idle:
+                if (found.value if isinstance(found, Rows) else found).kind is not Kind.FLOAT:
+                    found = self._array_array(found, float)
+            elif end is not None:
                 found = self.applied(name, [found, self.numeric(end)])
         return found
 
@@ -481,7 +486,7 @@ class Library(Draws):
 
     def _array_round(self, a: Any) -> Any:
         found = self.numeric(a)
-        whole = (found.value if isinstance(found, Rows) else found).kind is Kind.INT
+        whole = (found.value if isinstance(found, Rows) else found).kind is not Kind.FLOAT
         if whole:
             raise no_rule("round")
         return self.applied("rint", [found])
@@ -616,7 +621,7 @@ class Library(Draws):
         elif found.shape is None and name == "reshape" and not options:
             self.may_raise()
             shape = tuple(np.ravel(given).tolist())
-            result = arrays.picked(found, shape if min(shape, default=0) >= 0 else None)
+            result = replace(arrays.picked(found, shape if min(shape, default=0) >= 0 else None), boxed=True)
         elif found.shape is None and name in ("ravel", "flatten", "transpose", "squeeze"):
             self.may_raise()
             result = arrays.picked(found, None)

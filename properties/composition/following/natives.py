@@ -54,6 +54,7 @@ _Changes = tuple[tuple[Any, list[Any]], ...]  # functions, each with its argumen
 
 _MOST_ITEMS = 10**6
 _MOST_CHANGES = 3000
+_UNSET = "an entry of `np.empty` is read before it is set, and may hold the data; use `np.zeros`"
 _A_HELPER = 1500  # the work that a function which is not followed is taken to be
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _DTYPES = {Kind.BOOL: bool, Kind.INT: np.int64, Kind.NARROW: np.int64}
@@ -61,6 +62,7 @@ _FINITE = (
     "sort partition cumsum cumprod diff outer inner dot matmul einsum tensordot kron trace prod round around "
 )
 _FINITE += "diag triu tril std var median ptp sum max min mean norm solve inv pinv det cholesky"
+_VIEWING = ("einsum", "diff", "round", "around", "nan_to_num")  # for some types or layouts
 _PROMPT = known.words(
     "sorted min max reduce nlargest nsmallest bisect_left bisect_right insort_left insort_right"
 )
@@ -87,6 +89,20 @@ def _is_simple(value: Any) -> bool:
         items = [*value, *value.values()] if kind is dict else value
         return ATOMS.issuperset(map(type, items)) or all(map(_is_simple, items))
     return kind is type and value in ATOMS
+
+
+def _mark(dtype: np.dtype[Any]) -> Any:
+    """The largest integer, or a NaN that no arithmetic makes."""
+    if dtype.kind in "iu":
+        return np.array(np.iinfo(dtype).max, dtype)
+    return np.frombuffer(b"\xff" * dtype.itemsize, dtype).reshape(())
+
+
+def _is_unset(value: Any) -> bool:
+    if value.dtype.kind not in "iuf":
+        return False
+    raw = f"V{value.dtype.itemsize}"
+    return bool((np.asarray(value).view(raw) == _mark(value.dtype).view(raw)).any())
 
 
 def taken_ahead(items: Iterable[Any]) -> list[Any]:
@@ -118,6 +134,7 @@ class Natives(Flow):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.listed_from: dict[int, tuple[list[Any], Stamps]] = {}  # lists that stand for iterators
+        self.unset = False  # whether `np.empty` has been called
         self._histories: dict[int, tuple[Any, _Changes]] = {}  # sets, each with how it was made
         self._cached: dict[int, tuple[Any, dict[int, Entry | None]]] = {}  # instances as a cache saw them
 
@@ -159,6 +176,8 @@ class Natives(Flow):
         copies = {
             key: found for key, found in copies.items() if found[1] is not args and found[1] is not named
         }
+        if function not in (operator.getitem, getattr):
+            self._require_set([*args, *named.values()])
         vetted, before = None, []
         if not (pure and _is_simple(given) and _is_simple(options)):
             names = [function.__name__] if type(function) is Native else []
@@ -178,6 +197,8 @@ class Natives(Flow):
             self._check(vetted, before)
             self.throw(error, native=True)
         self._check(vetted, before)
+        if self.unset and isinstance(result, np.generic) and _is_unset(result):
+            raise Final(_UNSET)
         entries = sum(each.size for each in (result, *given) if type(each) is np.ndarray)
         self.notes.unfollowed += entries // 100 + _A_HELPER * (not pure)
         if isinstance(result, np.ndarray | np.generic) and result.dtype.kind == "M":
@@ -186,6 +207,29 @@ class Natives(Flow):
         if type(base.obj if type(base) is memoryview else base) is bytearray:
             raise Unfollowed("an array shares the memory of a `bytearray`; pass that through `bytes`")
         return self.adopt(result, copies)
+
+    def unwritten_array(self, args: list[Any], named: dict[str, Any]) -> Any:
+        """`np.empty` may hold what is left of the data. Here an unset entry differs, and has a mark."""
+        self.unset = True
+
+        def filled(marked: bool) -> Any:
+            made = self.natively(np.zeros, args, named, True)
+            if made.dtype.kind not in "iuf":
+                raise Unfollowed("`np.empty` is followed only for integers and floats; use `np.zeros`")
+            if marked:
+                made[...] = _mark(made.dtype)
+            return made
+
+        return self.apart(lambda: filled(self.side == 1)) if self.side is None else filled(True)
+
+    def _require_set(self, values: list[Any]) -> None:
+        objects = self.reach(values, releasing=False).objects.values() if self.unset else ()
+        roots = {id(each.base) for each in objects if type(each) is np.ndarray} - set(
+            map(id, map(self.home, values))
+        )
+        for each in objects:
+            if id(each) not in roots and type(own := self.look(each)) is np.ndarray and _is_unset(own):
+                raise Final(_UNSET)
 
     def _as_one(self, found: Any, given: list[Any]) -> Any:
         """Two new arrays that are alike, such as those of `np.zeros_like(data)`, as one."""
@@ -265,6 +309,8 @@ class Natives(Flow):
             return self.apart(lambda: self.changing(function, args, named))
         if type(target) not in (np.ndarray, *known.CONTAINERS):
             raise Unfollowed(f"a `{type(target).__name__}` is changed in place; make a new one instead")
+        fills = function is operator.setitem or getattr(function, "__name__", "") == "fill"
+        self._require_set([*args[fills:], *named.values()])
         inside = self.reach([args[0]]).objects.keys() - {id(self.home(args[0]))}
         inside |= self.reach([*args[1:], *named.values()]).objects.keys()
         refers = type(target) is not np.ndarray or target.dtype == object
@@ -344,8 +390,7 @@ class Natives(Flow):
             self.spoil(list(followed.objects.values()), list(followed.objects.values()))
             self.may_raise()
         if (
-            not foreign
-            and not followed.closures
+            not (foreign or writes or followed.closures)
             and (found := self._shaped(function, name, args, named)) is not None
         ):
             return found
@@ -422,7 +467,10 @@ class Natives(Flow):
         def dummy(value: Any, leading: bool) -> Any:
             try:
                 found = self.plain(value)
-                operands.append(unknown(Kind.FLOAT, wild=is_number(found) and not np.isfinite(found).all()))
+                entries = np.asarray(found) if type(found) in (list, tuple) else found
+                operands.append(
+                    unknown(Kind.FLOAT, wild=is_number(entries) and not np.isfinite(entries).all())
+                )
                 return found
             except NotPlain:
                 own = self.tracked(value)
@@ -438,10 +486,9 @@ class Natives(Flow):
             )
 
         try:
-            result = function(
-                *(dummy(each, not place) for place, each in enumerate(args)),
-                **{key: dummy(each, False) for key, each in named.items()},
-            )
+            given = [dummy(each, not place) for place, each in enumerate(args)]
+            options = {key: dummy(each, False) for key, each in named.items()}
+            result = function(*given, **options)
         except (NoRule, Divided, Exception):
             return None
         if not is_number(result) or name == "diag" or "copy" in named:
@@ -450,16 +497,18 @@ class Natives(Flow):
         kind = kind_of(np.asarray(result).dtype)
         if kind is not Kind.BOOL and any(each.kind in (Kind.NARROW, Kind.REAL) for each in operands):
             kind = Kind.NARROW if kind in WHOLE else Kind.INERT
-        finite = kind in WHOLE or (name in _FINITE.split() and not any(each.wild for each in operands))
+        tame = not any(each.wild for each in operands) and np.isfinite(result).all() and "where" not in named
+        finite = kind in WHOLE or (name in _FINITE.split() and tame)
         span = (
             POSITIVE if name in ("std", "var", "norm", "count_nonzero", "searchsorted", "digitize") else ALL
         )
         if name in ("argsort", "argpartition") and np.size(result):
             span = Span(0.0, float(np.max(result)))
-        holds = (
-            self.holds(args, True)
-            if name in ("einsum", "diff", "round", "around") and np.ndim(result)
-            else {}
+        boxed, wild = type(result) is np.ndarray, not finite or not math.prod(np.shape(result))
+        arrays = (each for each in (*given, *options.values()) if type(each) is np.ndarray)
+        shares = boxed and (name in _VIEWING or any(np.may_share_memory(result, each) for each in arrays))
+        holds = self.holds([*args, *named.values()], True) if shares else {}
+        numpy = boxed or isinstance(result, np.generic)
+        return unknown(
+            kind, np.shape(result), ALL if wild else span, wild=wild, numpy=numpy, boxed=boxed, holds=holds
         )
-        wild = not finite or not math.prod(np.shape(result))
-        return unknown(kind, np.shape(result), ALL if wild else span, wild=wild, numpy=True, holds=holds)

@@ -1,9 +1,14 @@
 """The data must not decide the type of a value, which noise does not hide."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
+
+from exactdp.properties.composition.bounds import elementwise
+from exactdp.properties.composition.bounds.tracked import Kind
+from exactdp.properties.composition.following import library
 
 pytestmark = pytest.mark.usefixtures("no_turns")
 
@@ -91,3 +96,36 @@ def test_the_only_float_is_in_the_added_row(bound):
         return z, total[0]
 
     assert bound(mechanism, ([0.0, 0.0], [0.0, 0.0, 2.0])) == math.inf
+
+
+def rounds(x, rng):
+    return x + np.rint(np.ones(3) * rng.laplace()) + rng.laplace(size=3)
+
+
+@pytest.mark.parametrize(
+    "wrongly",
+    [
+        lambda right: replace(right, kind=Kind.INT),
+        lambda right: replace(right, shape=()),
+        lambda right: replace(right, numpy=False),
+    ],
+)
+def test_a_rule_that_the_real_function_contradicts(wrongly, outcome, monkeypatch):
+    assert outcome(rounds, COUNTS).trouble == ""
+    apply = elementwise.apply
+
+    def faulty(name, *operands, **options):
+        found = apply(name, *operands, **options)
+        return wrongly(found) if name == "rint" else found
+
+    monkeypatch.setattr(elementwise, "apply", faulty)
+    assert "`rint` is not followed for operands of these types" in outcome(rounds, COUNTS).trouble
+
+
+def test_a_view_that_a_rule_takes_for_a_copy(outcome, monkeypatch):
+    def mechanism(x, rng):
+        return x + np.ravel(np.tanh(rng.laplace(size=3))) + rng.laplace(size=3)
+
+    assert outcome(mechanism, COUNTS).trouble == ""
+    monkeypatch.setattr(library, "holding", lambda value, holds: value)
+    assert "`ravel` is not followed for operands of these types" in outcome(mechanism, COUNTS).trouble
