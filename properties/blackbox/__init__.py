@@ -11,9 +11,9 @@ These events are tried:
 
 - For discrete values, types, lengths, keys and exceptions: lists of values, ranked by likelihood ratio.
 - For numbers: tails, intervals and their outsides, values that repeat, fractional parts, remainders,
-  and the place within a grid of 10⁻⁶, 10⁻⁹ or 2⁻²⁰.
-- For vectors: the same on the most suspect entries, after a look at all; differences, sums, extremes and
-  fitted likelihood ratios of normal and Laplace noise; values that occur anywhere.
+  and the place within a grid: one that the values seem to lie on, or of 10⁻⁶, 10⁻⁹ or 2⁻²⁰.
+- For vectors: the same on the most suspect entries, after a look at all; differences, quotients, sums,
+  extremes and fitted likelihood ratios of normal and Laplace noise; values that occur anywhere.
 - For tables: rows that occur anywhere, also with one of up to six columns left out; sums along
   each axis and steps between neighbours, with NaN left out.
 - For mixed outputs: the same within each common discrete pattern.

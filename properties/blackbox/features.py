@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from itertools import combinations
 
@@ -103,6 +105,15 @@ def _within_grid(name: str, slot: int, cells: int) -> Feature:
     return Feature(code, text, partial(_decimals, slot, cells), True)
 
 
+def _grid_of(block: Block, slot: int) -> int:
+    """The cells to the unit of a grid on which a leaf seems to move, as a count over n does. Else 1."""
+    head = block.numbers[:8, slot]
+    head = head[np.abs(head) < 1e12]
+    most = int(min(1e6, (1e14 / np.abs(head).max(initial=1)) ** 0.5))
+    cells = math.lcm(*(Fraction(step).limit_denominator(most).denominator for step in np.diff(head).tolist()))
+    return cells if cells <= most else 1
+
+
 def _is_single(block: Block, slot: int) -> bool:
     head = block.numbers[:_MOST_GAUGED, slot].clip(-1e38, 1e38)
     return np.array_equal(head, head.astype(np.float32), equal_nan=True)
@@ -196,7 +207,8 @@ def plain_features(first: Block, second: Block, slots: Sequence[int], bits: bool
             text = f"the fractional part of {names[slot]} + {_OFF_GRID}"
             yield Feature(code, text, partial(_fraction, slot), slopes=_slopes([slot]))
         if not rank and not (_is_single(first, slot) and _is_single(second, slot)):
-            yield from (_within_grid(names[slot], slot, cells) for cells in _GRIDS)
+            grids = {*_GRIDS, _grid_of(first, slot), _grid_of(second, slot)} - {1}
+            yield from (_within_grid(names[slot], slot, cells) for cells in sorted(grids))
         if bits:
             code = (
                 f"(x[{slot}].as_integer_ratio()[1].bit_length() - 1 if abs(x[{slot}]) < inf else inf - inf)"
@@ -231,6 +243,29 @@ def _distance(terms: Sequence[tuple[int, float, float]], numbers: Floats) -> Flo
     return total
 
 
+def _quotient(top: int, bottom: int, numbers: Floats) -> Floats:
+    return numbers[:, top] / np.where(numbers[:, bottom] == 0, np.nan, numbers[:, bottom])
+
+
+def _steady_quotient(slots: list[int], names: Sequence[str], a: Floats, b: Floats) -> Iterator[Feature]:
+    """Of the two leaves whose quotient best tells the inputs apart, as a count's by its share does."""
+    logs = [np.log(np.abs(x[(x != 0).all(1)][:_MOST_SPANNING])) for x in (a, b)]
+    if min(map(len, logs)) < 10:
+        return
+    shift, joint = logs[0].mean(0) - logs[1].mean(0), np.cov(logs[0].T) + np.cov(logs[1].T)
+    spread = np.sqrt(np.abs(np.add.outer(joint.diagonal(), joint.diagonal()) - 2 * joint))
+    scores = np.abs(np.subtract.outer(shift, shift)) / (spread + 1e-7)
+    one, other = np.unravel_index(np.argmax(scores), scores.shape)
+    if scores[one, other] > 1:
+        top, bottom, sizes = slots[one], slots[other], np.median(np.abs(a), 0)
+        yield Feature(
+            f"(x[{top}] / x[{bottom}] if x[{bottom}] else inf - inf)",
+            f"{names[top]} / {names[bottom]}",
+            partial(_quotient, top, bottom),
+            slopes=_slopes((top, bottom), np.array([1, sizes[one] / sizes[other]]) / sizes[other]),
+        )
+
+
 def fitted_features(first: Block, second: Block, slots: Sequence[int]) -> Iterator[Feature]:
     """The log-likelihood ratio, were the noise normal, or Laplace, or of another scale on each input."""
     if min(first.size, second.size) < 10:
@@ -242,6 +277,7 @@ def fitted_features(first: Block, second: Block, slots: Sequence[int]) -> Iterat
     a, b = (x[(np.abs(x) < 1e100).all(1)] for x in (first.numbers[:, slots], second.numbers[:, slots]))
     if len(slots) < 2 or min(len(a), len(b)) < 10:
         return
+    yield from _steady_quotient(slots, names, a, b)
     scales = np.concatenate([a, b]).std(0) + 1e-12 * np.abs(a).max(0) + 1e-100
     covariance = np.cov((a / scales).T) + np.cov((b / scales).T) + 1e-10 * np.eye(len(slots))
     weights = np.linalg.lstsq(covariance, (a.mean(0) - b.mean(0)) / scales, rcond=1e-14)[0] / scales

@@ -261,7 +261,7 @@ def raked(x, rng):
 
 
 def raked_by_column(x, rng):
-    return pd.DataFrame(raked(x, rng).T.copy())
+    return raked(x, rng).T.tolist()
 
 
 def rounded_noise(x, rng):
@@ -272,9 +272,22 @@ def noise_on_a_grid(x, rng):
     return 0.3 * x + round(rng.laplace() * 2**20) / 2**20
 
 
+def over_the_true_size(x, rng):
+    return (50_000 * (997 + x) + round(rng.laplace(scale=1e5))) / (997 + x)
+
+
+def beside_its_share(x, rng):
+    counts = np.arange(6) + rng.laplace(scale=5, size=6)
+    return counts, counts / (1000 + x)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "mechanism", [suppressed, shared_among_gaps, raked, raked_by_column, rounded_noise, noise_on_a_grid]
+    "mechanism",
+    [
+        *(suppressed, shared_among_gaps, raked, raked_by_column),
+        *(rounded_noise, noise_on_a_grid, over_the_true_size, beside_its_share),
+    ],
 )
 def test_an_exact_total_step_or_remainder(mechanism):
     assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="audit", samples=900).verdict == "violated"
@@ -290,6 +303,15 @@ def test_a_public_total_that_only_rounding_moves(kind):
         return table + (noise - noise.mean(1, keepdims=True))
 
     assert dp.verify(centred, [(0, 1)], epsilon=1, method="audit", samples=3000).clean
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_a_share_of_a_public_size(kind):
+    def shares(x, rng):
+        count = kind(x + round(rng.laplace(scale=2)))
+        return count, count / kind(997)
+
+    assert dp.verify(shares, [(3, 4)], epsilon=1, method="audit", samples=3000).clean
 
 
 def test_a_value_that_is_on_the_grid_of_its_noise():
