@@ -159,11 +159,17 @@ def _numbered(items: Any, pattern: str = "[{}]") -> list[tuple[str, Any]]:
 def _added_to_pandas(value: Any) -> dict[str, Any]:
     """The attributes that pandas did not put there."""
     kind = type(value)
-    own = {*_PANDAS_OWN, *getattr(kind, "_internal_names_set", ())}
-    for owner in kind.__mro__:
-        own.update(name for name in (*vars(owner), *getattr(owner, "__annotations__", ())) if name[0] == "_")
-        own.update(name for name, member in vars(owner).items() if type(member).__name__.endswith("Accessor"))
-    return {name: item for name, item in getattr(value, "__dict__", {}).items() if name not in own}
+
+    def is_own(name: str) -> bool:
+        if name in _PANDAS_OWN or name in getattr(kind, "_internal_names_set", ()):
+            return True
+        return any(
+            (name[:1] == "_" and (name in vars(owner) or name in getattr(owner, "__annotations__", ())))
+            or type(vars(owner).get(name)).__name__.endswith("Accessor")
+            for owner in kind.__mro__
+        )
+
+    return {name: item for name, item in getattr(value, "__dict__", {}).items() if not is_own(name)}
 
 
 def _open_pandas(value: Any, name: str) -> tuple[str, list[tuple[str, Any]]]:

@@ -27,9 +27,9 @@ from exactdp.engine.arrays.hits import hits_of
 from exactdp.engine.outputs import flatten
 from exactdp.engine.symbolic import arithmetic, coins
 from exactdp.engine.symbolic.comparing import best, compare, is_finite
-from exactdp.engine.symbolic.nonlinear import may_be_nan
+from exactdp.engine.symbolic.nonlinear import may_be_nan, may_leave_range
 from exactdp.engine.symbolic.run import active, current, refuse
-from exactdp.engine.symbolic.values import Affine, Deferred, Symbol, kind_of, lazily, sources
+from exactdp.engine.symbolic.values import Affine, Deferred, Symbol, force, kind_of, lazily, sources
 
 _LONG_SORT = 6  # items, whose orders are too many to list
 _SORTED = (int, float, str, np.int64, np.float64, np.str_)
@@ -386,7 +386,8 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 def _nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     def clean(item: Any) -> Any:
-        if isinstance(item, Symbol) and not may_be_nan(item):
+        replaced = (posinf is not None or neginf is not None) and may_leave_range(force(item))
+        if isinstance(item, Symbol) and not (replaced or may_be_nan(item)):
             return item
         return np.nan_to_num(settled(item), True, nan, posinf, neginf)
 

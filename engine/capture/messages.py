@@ -6,35 +6,15 @@ noisy values, so that releasing those bounds the loss.
 
 from __future__ import annotations
 
-import dis
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
-from types import CodeType, FrameType
 from typing import Any
 
 from exactdp.engine.outputs import Raised
-from exactdp.engine.state import bytecode
 from exactdp.engine.symbolic.values import Opaque
 
 _MARK = re.compile("\0([0-9]+)\0")
-
-
-@lru_cache(maxsize=1024)
-def _is_guarded(code: CodeType, offset: int) -> bool:
-    entries = dis.Bytecode(code).exception_entries if bytecode.KNOWN else None  # type: ignore[attr-defined]
-    return entries is None or any(entry.start <= offset < entry.end for entry in entries)
-
-
-def may_be_caught(frame: FrameType | None) -> bool:
-    """Whether a `try` or a `with` of the code's stands between this frame and the engine's call of it."""
-    while frame is not None and frame.f_code.co_name != "_call_user_code":
-        own = str(frame.f_globals.get("__name__")).startswith("exactdp.engine.")
-        if not own and _is_guarded(frame.f_code, frame.f_lasti):
-            return True
-        frame = frame.f_back
-    return frame is None
 
 
 class Messages:

@@ -131,8 +131,8 @@ def _method(real: type, name: str, scratch: Any) -> Model:
             return own
         if name not in MODELS:
             refuse(
-                f"`{name}` is not among the draws that the engine follows; build it from uniform, integer, "
-                "binomial, geometric, Poisson, Laplace, gamma or normal draws, or use method='audit'"
+                f"`{name}` is not among the draws that the engine follows; use one that is, such as "
+                "a uniform, geometric, Laplace or normal draw, or use method='audit'"
             )
         return _drawn(name, getattr(scratch, name), keys, args, named)
 

@@ -23,7 +23,8 @@ from itertools import islice
 from types import CodeType, FrameType, MemberDescriptorType
 from typing import Any
 
-from exactdp.engine.capture.messages import Messages, may_be_caught
+from exactdp.engine.capture.messages import Messages
+from exactdp.engine.state.bytecode import may_be_caught
 from exactdp.engine.state.reach import Reach
 from exactdp.engine.support.origins import in_package_folder, is_installed
 from exactdp.engine.support.signals import is_plumbing

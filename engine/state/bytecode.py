@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
-from types import CodeType
+from types import CodeType, FrameType
 from typing import NamedTuple
 
 KNOWN = sys.implementation.name == "cpython" and sys.version_info < (3, 15)
@@ -205,3 +205,19 @@ def may_test_types(code: CodeType) -> bool:
 
 def has_loop(code: CodeType) -> bool:
     return not _LOOPING.isdisjoint(code.co_code[::2])
+
+
+@lru_cache(maxsize=1024)
+def _is_guarded(code: CodeType, offset: int) -> bool:
+    entries = dis.Bytecode(code).exception_entries if KNOWN else None  # type: ignore[attr-defined]
+    return entries is None or any(entry.start <= offset < entry.end for entry in entries)
+
+
+def may_be_caught(frame: FrameType | None) -> bool:
+    """Whether a `try` or a `with` of the code's stands between this frame and the engine's call of it."""
+    while frame is not None and frame.f_code.co_name != "_call_user_code":
+        own = str(frame.f_globals.get("__name__")).startswith("exactdp.engine.")
+        if not own and _is_guarded(frame.f_code, frame.f_lasti):
+            return True
+        frame = frame.f_back
+    return frame is None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import csv
 import decimal
 import io
 import logging
@@ -264,6 +265,7 @@ INDEX = _by_value(lambda index: list(index.names), lambda index, names: setattr(
 LEVEL = _by_value(lambda logger: logger.level, lambda logger, level: logger.setLevel(level))
 SILENCED = _by_value(lambda _: logging.root.manager.disable, lambda _, level: logging.disable(level))
 ERROR_MODES = _by_value(lambda module: module.geterr(), lambda module, modes: module.seterr(**modes))
+FIELD_SIZE = _by_value(lambda _: csv.field_size_limit(), lambda _, size: csv.field_size_limit(size))
 CLOSED = _by_value(lambda file: file.closed)
 DIGEST = _by_value(lambda state: state.digest(*[32] * (not state.digest_size)))
 PICKLED = _by_value(pickle.dumps)

@@ -43,6 +43,7 @@ def _switches(reach: Reach) -> list[Part]:
     """The settings that no object holds."""
     found = [Part(None, readers.VARIABLES, None)]
     found += [Part(None, readers.SILENCED, None)] if "logging" in reach.libraries else []
+    found += [Part(None, readers.FIELD_SIZE, None)] if reach.uses("field_size_limit") else []
     special = sys.modules.get("scipy.special") if reach.uses("seterr") else None
     return found + ([Part(special, readers.ERROR_MODES, None)] if special else [])
 

@@ -16,6 +16,7 @@ from flint import fmpq
 
 from exactdp.engine.measure import linear
 from exactdp.engine.measure.spans import finite
+from exactdp.engine.state.bytecode import may_be_caught
 from exactdp.engine.symbolic import coins, rounding, steps
 from exactdp.engine.symbolic.comparing import compare, is_finite, parts
 from exactdp.engine.symbolic.nonlinear import (
@@ -25,6 +26,7 @@ from exactdp.engine.symbolic.nonlinear import (
     is_positive,
     is_remainder,
     may_be_nan,
+    may_leave_range,
 )
 from exactdp.engine.symbolic.rounding import plain, settle
 from exactdp.engine.symbolic.run import active, current, refuse
@@ -137,6 +139,11 @@ def list_or_keep(name: str, function: Callable[..., Any], args: tuple[Any, ...],
             refuse(f"a noisy value is passed to `{name}` {cause}")
         return function(*(settle(arg, f"passed to `{name}` {cause}") for arg in args))
     return result
+
+
+def _may_not_be_whole(value: Any) -> bool:
+    """Whether making an integer of it may raise, other than by an overflow that just ends the call."""
+    return may_be_nan(value) or (may_leave_range(value) and may_be_caught(sys._getframe()))
 
 
 def _why_errors_show(value: Opaque) -> str | None:
@@ -333,7 +340,7 @@ def _apply(name: str, *args: Any) -> Any:
             return result
     elif name == "abs" or (name in _ROUNDINGS and type(first) is Opaque):
         whole = name != "abs" and (len(args) == 1 or args[1] is None)
-        if not (whole and may_be_nan(first)):
+        if not (whole and _may_not_be_whole(first)):
             return opaque(name, function, args, int if whole else first._kind)
     if name == "pow" and len(args) == 2 and (result := _power(*args)) is not None:
         return result
@@ -413,7 +420,7 @@ def convert_symbol(value: Symbol, kind: type) -> Any:
         refuse("noise in an array of JAX's meets a NumPy array of a wider type; make that one JAX's too")
     value = _widened(value) if value._run.single else value
     if type(value) is Opaque:
-        if not real and may_be_nan(value):
+        if not real and _may_not_be_whole(value):
             return kind(settle(value, ""))
         same = kind in (float, np.float64) and issubclass(value._kind, float)
         return (

@@ -2,6 +2,7 @@
 
 import collections
 import contextvars
+import csv
 import dataclasses
 import decimal
 import functools
@@ -91,11 +92,12 @@ def test_switches_that_no_object_holds_are_put_back():
     def mechanism(bit, rng):
         logging.disable(logging.WARNING)
         special.seterr(singular="warn")
+        csv.field_size_limit(999)
         return bit + rng.laplace()
 
-    before = logging.root.manager.disable, special.geterr()
+    before = logging.root.manager.disable, special.geterr(), csv.field_size_limit()
     assert check(mechanism).verdict == "holds"
-    assert (logging.root.manager.disable, special.geterr()) == before
+    assert (logging.root.manager.disable, special.geterr(), csv.field_size_limit()) == before
 
 
 def counters():

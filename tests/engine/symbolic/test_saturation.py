@@ -38,3 +38,26 @@ def test_values_that_cannot(function):
 
 def test_one_candidate_that_is_ruled_out():
     assert float(dp.distribution(best(np.exp), [-1000.0, 1.0]).probability(1)) == pytest.approx(1)
+
+
+def rounded(x, rng):
+    return round(np.exp(x + rng.laplace()))
+
+
+def caught(x, rng):
+    try:
+        return rounded(x, rng)
+    except OverflowError:
+        return x
+
+
+def replaced(x, rng):
+    return np.nan_to_num(np.exp(x + rng.laplace(size=1)), posinf=x)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize(
+    ("mechanism", "verdict"), [(rounded, "holds"), (caught, "undecided"), (replaced, "undecided")]
+)
+def test_the_data_in_the_place_of_an_overflow(mechanism, verdict):
+    assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict == verdict
