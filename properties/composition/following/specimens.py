@@ -7,7 +7,7 @@ so one call settles them for all.
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -94,7 +94,7 @@ def _leaves(plan: Any) -> Iterator[Any]:
         yield plan
 
 
-def _key(plan: Any) -> Hashable:
+def _key(plan: Any) -> Any:
     kind = type(plan)
     if kind in (list, tuple):
         return kind, *map(_key, plan)
@@ -110,7 +110,7 @@ def _key(plan: Any) -> Hashable:
 class Specimens(Natives):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self._agreed: set[Hashable] = set()
+        self._agreed: set[Any] = set()
 
     def _plan(self, value: Any) -> Any:
         """The value, with a form in the place of each number or array that is not plain."""
