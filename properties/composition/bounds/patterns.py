@@ -74,22 +74,42 @@ def _offsets(value: Tracked, side: int, budget: list[int]) -> dict[int, _Offset]
     return found
 
 
+def _keeps_type(total: Tracked, base: Tracked) -> bool:
+    """Whether only numbers of Python's were added to the base. `_offsets` has found it in every part."""
+    pending = [total]
+    while pending:
+        name, *parts = (value := pending.pop()).made
+        if value.is_(base):
+            continue
+        if name == "either":
+            pending += parts
+        elif name in ("add", "subtract") and parts[1].numpy is False and not parts[1].uneven:
+            pending.append(parts[0])
+        else:
+            return False
+    return True
+
+
 def across(first: Tracked, second: Tracked) -> Tracked:
     """One value from two that were computed apart, each on its own input."""
     shape = require_alike(first, second)
     require_one_precision(first, second)
+    if Kind.NARROW in (first.kind, second.kind) or (not shape and (first.boxed or second.boxed)):
+        raise NoRule("the data may decide a value's type; convert it with `int` or `float`")
     one, other = _offsets(first, 0, [_LONGEST_TOTAL]), _offsets(second, 1, [_LONGEST_TOTAL])
     key = next((key for key in one if key in other), None)
     made: tuple[Any, ...] = ("sides", first, second)
-    diff = ALL
+    diff, kept = ALL, False
     l1, l2 = (spans.up(m + n) for m, n in zip(_own_norms(first, 0), _own_norms(second, 1), strict=True))
     if key is not None:
         (base, a, m, ours), (_, b, n, theirs) = one[key], other[key]
         made = ("across", ours, theirs) if base.public and None not in (ours, theirs) else ("",)
+        kept = _keeps_type(first, base) and _keeps_type(second, base)
         diff = spans.add(base.gap, spans.subtract(b, a))
         l1, l2 = (spans.up(base.norm(p) + m[p - 1] + n[p - 1], 2) for p in (1, 2))
     wild = first.wild or second.wild
-    even = first.numpy == second.numpy and (first.numpy is not None or key is not None)
+    # A total that may still be Python's becomes NumPy's with the first such term.
+    even = first.numpy == second.numpy and (first.numpy is not None or (key is not None and kept))
     value = Tracked(
         common_kind((first.kind, second.kind)),
         shape,
@@ -103,7 +123,9 @@ def across(first: Tracked, second: Tracked) -> Tracked:
         boxed=first.boxed or second.boxed,
         made=made,
     )
-    return settled(value)
+    if settled(value).public and len(shape) > 1:
+        raise NoRule("an array may be laid out differently on the two inputs; make it before they part")
+    return value
 
 
 class Portion(NamedTuple):

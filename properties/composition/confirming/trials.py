@@ -46,7 +46,8 @@ def _has_nan(value: Any) -> bool:
 def _is_finite(value: Any) -> bool:
     if type(value) is tuple:
         return all(map(_is_finite, value))
-    return not isinstance(value, float | np.ndarray | np.floating) or bool(np.isfinite(value).all())
+    real = isinstance(value, float | np.ndarray | np.floating) and np.asarray(value).dtype.kind == "f"
+    return not real or bool(np.isfinite(value).all())
 
 
 class Trials:

@@ -699,7 +699,7 @@ class Calls(Listing):
         ):
             return self.item(self.measure(content, "shape"), 0)
         if kind is Tracked:
-            self.may_raise()
+            self.may_lack_items(content)
             if content.kind not in NUMERIC:
                 self.publicly(len, [value], {}, no_rule("len"))
             return unknown(Kind.INT, (), POSITIVE, numpy=False)

@@ -143,6 +143,12 @@ class Containers(Arithmetic):
         if not value.numpy:
             self.may_raise()
 
+    def may_lack_items(self, value: Any) -> None:
+        """A number has none, and its error names its type."""
+        if type(value) is Tracked and value.shape == () and not value.public:
+            raise NoRule("a number that depends on the data is used as a list")
+        self.may_raise()
+
     def _entries(self, container: Any, index: Any) -> Any:
         content = self.look(container)
         if (
@@ -584,6 +590,6 @@ class Containers(Arithmetic):
         if type(content) is Tracked and content.item is not None and content.item is not NOTHING:
             return replace(content.item)
         if type(content) is Noisy or (type(content) is Tracked and content.kind in NUMERIC):
-            self.may_raise()
+            self.may_lack_items(content)
             return holding(arrays.picked(self.tracked(value), None), self.holds([value], True))
         return self.publicly(next, [value], {}, NoRule("a loop runs over a value that depends on the data"))

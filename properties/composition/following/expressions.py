@@ -266,7 +266,11 @@ class Expressions(Calls):
         value, spec = self.value(node.value), self.value(node.format_spec) if node.format_spec else ""
         content = self.look(value)
         number = type(content) in (Rows, Noisy) or (type(content) is Tracked and content.kind in NUMERIC)
-        if number and type(spec) is str and not spec.endswith("c") and self.side is None:
+        # Any other form may raise for an integer and not for a float, or the other way round.
+        sure = type(spec) is str and (
+            spec[-1:] in "efg%" or (spec[-1] != "c" and getattr(content, "kind", None) is not Kind.REAL)
+        )
+        if number and sure and self.side is None:
             self.may_raise()
             if type(content) is Rows or (type(content) is Tracked and not content.public):
                 return Lost("a text holds a value that depends on the data")

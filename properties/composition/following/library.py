@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial, reduce
 from typing import Any
 
@@ -151,6 +152,7 @@ class Library(Draws):
         return elementwise.converted(found, target, numpy, self.side is not None)
 
     def _python_rational(self, value: Any, name: Any = None) -> Any:
+        precision.notice(Fraction)
         found = self._scalar(value)
         if found.wild and not (found.public and self.side is None):
             raise NoRule("a value that may be NaN or infinite is converted to a fraction")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from exactdp.properties.composition.bounds import arrays, patterns
+from exactdp.properties.composition.bounds import arrays, patterns, precision
 from exactdp.properties.composition.bounds.rows import Alignment, Rows
 from exactdp.properties.composition.bounds.tracked import (
     DATA,
@@ -90,6 +90,7 @@ class Lifting(Noises):
         if kind is Pair:
             return self._across(value)
         if kind not in (list, tuple, range):
+            precision.notice(kind)
             return constant(content)
         try:
             return constant(_array(self.plain(value)))
@@ -119,6 +120,8 @@ class Lifting(Noises):
             orders = [np.argsort(np.abs(each.strides), kind="stable").tolist() for each in (first, second)]
             if orders[0] != orders[1]:
                 raise NoRule("an array is laid out differently on the two inputs; copy it")
+        for each in (first, second):
+            precision.notice(type(each))
         return paired(first, second)
 
     def _computed_apart(self, value: Any) -> Tracked | Rows:

@@ -522,8 +522,8 @@ class Noises(Store):
         self.state.cost = self.state.cost.after(Step(Family(Noise.HIT), self.place, hi - lo, size))
         self._spend(draw, replace(self.use_of(draw), spent=plus(self.use_of(draw).spent, size)))
         hit = (name.startswith("greater") == (answer is a)) != self.tactics.below
-        flags = {a.centre.numpy, b.centre.numpy}
-        return Ways([(self.state, _truth(hit, flags)), (missed, _truth(not hit, flags))])
+        centres = a.centre, b.centre
+        return Ways([(self.state, _truth(hit, centres)), (missed, _truth(not hit, centres))])
 
     def coins(self, name: str, uniform: Noisy, limit: Any) -> Noisy:
         """`uniform < limit` or the like."""
@@ -531,7 +531,10 @@ class Noises(Store):
         return replace(uniform, rate=below if name.startswith("less") else 1 - below)
 
 
-def _truth(value: bool, flags: set[bool | None]) -> Any:
+def _truth(value: bool, compared: tuple[Tracked, Tracked]) -> Any:
+    flags, span = {each.numpy for each in compared}, Span(float(value), float(value))
     if True in flags or None not in flags:
         return np.bool_(value) if True in flags else value
-    return unknown(Kind.BOOL, (), Span(float(value), float(value)))
+    if any(each.uneven for each in compared):
+        return unknown(Kind.BOOL, (), span, diff=spans.ZERO, uneven=True, sources=frozenset([DATA]))
+    return unknown(Kind.BOOL, (), span)

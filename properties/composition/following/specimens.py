@@ -9,10 +9,12 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactdp.properties.composition.bounds import precision
 from exactdp.properties.composition.bounds.rows import Rows
 from exactdp.properties.composition.bounds.tracked import (
     NUMERIC,
@@ -27,6 +29,7 @@ from exactdp.properties.composition.following.known import ATOMS
 from exactdp.properties.composition.following.natives import Natives
 from exactdp.properties.composition.following.noise import DISCRETE
 from exactdp.properties.composition.following.objects import Noisy, Pair
+from exactdp.properties.composition.following.store import Divided, holds_of
 
 _LONGEST = 64  # items in a list; longer ones are of what short ones are
 _TYPES: dict[Kind, tuple[type, ...]] = {
@@ -46,9 +49,14 @@ class _Form(NamedTuple):
     shape: Shape | None
     numpy: bool | None
     boxed: bool
+    drawn: bool = False
 
     def specimen(self, way: int) -> Any:
-        """Where the form leaves a choice, the two ways make opposite ones."""
+        """Where the form leaves a choice, ways 0 and 1 make opposite ones. Way 2 prefers a fraction."""
+        floats = self.kind in (Kind.FLOAT, Kind.REAL) and self.shape == ()
+        if way == 2 and floats and not (self.numpy or self.boxed or self.drawn):
+            return Fraction(1)
+        way %= 2
         one = _TYPES[self.kind][way](1)
         if self.shape != () or (self.boxed and way):
             return np.full((1,) if self.shape is None else self.shape, one)
@@ -70,7 +78,7 @@ def _form(content: Any) -> _Form | None:
     if type(content) is Noisy:
         whole = content.centre.kind if content.noise in DISCRETE else Kind.FLOAT
         kind = Kind.INT if content.places else whole if content.rate is None else Kind.BOOL
-        return _Form(kind, None if content.places else content.shape, content.centre.numpy, False)
+        return _Form(kind, None if content.places else content.shape, content.centre.numpy, False, True)
     if type(content) is Tracked and content.kind in NUMERIC:
         return _Form(content.kind, content.shape, None if content.uneven else content.numpy, content.boxed)
     return None
@@ -112,44 +120,62 @@ class Specimens(Natives):
         super().__init__(*args)
         self._agreed: set[Any] = set()
 
-    def _plan(self, value: Any) -> Any:
-        """The value, with a form in the place of each number or array that is not plain."""
+    def _plan(self, value: Any, secrets: list[Any]) -> Any:
+        """The value on one input, with a form in the place of each number or array that is not plain."""
         content = self.look(value)
-        if type(content) is Pair:  # The longer one has all the rows.
-            sides = self.each_side(self._plan, value)
-            return max(sides, key=lambda each: len(each) if type(each) is list else getattr(each, "size", 0))
+        if type(content) is Pair:
+            raise Divided
         if type(content) in (list, tuple) and len(content) <= _LONGEST:
-            return type(content)(map(self._plan, content))
-        plain = type(content) in (*ATOMS, type) or is_number(content) or isinstance(content, np.dtype)
-        if type(content) is slice:
-            plain = ATOMS.issuperset(map(type, (content.start, content.stop, content.step)))
-        if (found := content if plain else _form(content)) is None and not plain:
+            return type(content)(self._plan(each, secrets) for each in content)
+        parts = (content.start, content.stop, content.step) if type(content) is slice else (content,)
+        if ATOMS.issuperset(map(type, parts)) or is_number(content) or isinstance(content, np.dtype | type):
+            return content
+        if (form := _form(content)) is None:
             raise _NoSpecimen
-        return found
+        if type(content) is Rows or (type(content) is Tracked and not content.public):
+            secrets.append(content)
+        return form
+
+    def _plans(self, args: list[Any], named: dict[str, Any]) -> tuple[tuple[Any, ...], bool]:
+        """One for each input if they differ; and whether the call may go differently on the two."""
+        secrets: list[Any] = []
+
+        def planned() -> Any:
+            return [[self._plan(each, secrets) for each in given] for given in (args, named.values())]
+
+        try:
+            return (planned(),), bool(secrets) or self.side is not None
+        except Divided:
+            return self.each_side(planned), True
 
     def require_as_real(self, function: Any, args: list[Any], named: dict[str, Any], result: Any) -> None:
-        if (form := _form(result)) is None:
-            return
+        """It must also raise for no type that an operand could have on one input alone."""
         try:
-            plan = [[self._plan(each) for each in given] for given in (args, named.values())]
+            plans, strict = self._plans(args, named)
         except _NoSpecimen:
             return
-        tracked = result.value if type(result) is Rows else result
-        shares = bool(getattr(tracked, "holds", None)) or any(result is self.home(each) for each in args)
-        name = getattr(function, "__name__", "")
-        key = name, type(function), _key(plan), tuple(named), form, shares or type(result) is Noisy
-        if key in self._agreed:
+        name, form = getattr(function, "__name__", ""), _form(result)
+        shares = type(result) is Noisy or holds_of(result) or any(result is self.home(each) for each in args)
+        ways = range(2 + (strict and precision.has_fractions()))
+        key = name, type(function), _key(plans), tuple(named), form, not shares, strict, ways
+        if key in self._agreed or not (form or strict):
             return
-        unshaped = type(result) is Rows or any(type(x) is _Form and x.shape is None for x in _leaves(plan))
-        for way in (0, 1):
+        by_shape = type(result) is not Rows
+        by_shape &= not any(type(each) is _Form and each.shape is None for each in _leaves(plans))
+        for plan, way in product(plans, ways):
             given, options = _made(plan, way)
             try:
                 with warnings.catch_warnings(action="ignore"):
                     real = function(*given, **dict(zip(named, options, strict=True)))
-            except Exception:  # The specimen's values may not suit it.
+            except Exception as error:  # The specimen's values may not suit it, but its types must.
+                if strict and isinstance(error, TypeError | AttributeError):
+                    raise Unfollowed(
+                        f"`{name}` may raise on one input alone, by a type; convert its operands first"
+                    ) from None
                 continue
             arrays = [each for each in _leaves([given, options]) if type(each) is np.ndarray]
             aliased = type(real) is np.ndarray and any(np.may_share_memory(real, each) for each in arrays)
-            if (aliased and not key[-1]) or not (is_number(real) and form.covers(real, not unshaped)):
+            fits = not form or (is_number(real) and (way == 2 or form.covers(real, by_shape)))
+            if not fits or (form and aliased and not shares):
                 raise Unfollowed(f"`{name}` is not followed for operands of these types; convert them first")
         self._agreed.add(key)

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from exactdp.properties.composition.bounds import elementwise
 from exactdp.properties.composition.bounds.tracked import Kind
+from exactdp.properties.composition.confirming.trials import Trials
 from exactdp.properties.composition.following import library
 
 pytestmark = pytest.mark.usefixtures("no_turns")
@@ -129,3 +131,83 @@ def test_a_view_that_a_rule_takes_for_a_copy(outcome, monkeypatch):
     assert outcome(mechanism, COUNTS).trouble == ""
     monkeypatch.setattr(library, "holding", lambda value, holds: value)
     assert "`ravel` is not followed for operands of these types" in outcome(mechanism, COUNTS).trouble
+
+
+def running_total(rows, t):
+    total = 0.0
+    for x in rows:
+        if x > t:
+            total += x
+    return total
+
+
+def text_of_a_maximum(rows, t):
+    _ = f"{max(0, t - len(rows)):.3}"
+    return 0
+
+
+def fraction_of_a_maximum(rows, t):
+    Fraction(max(0, t - len(rows)), 2)
+    return 0
+
+
+def method_of_numpy(rows, t):
+    (np.float64(0.5) if t < len(rows) else 0.5).item()
+    return 0
+
+
+def ufunc_of_a_fraction(rows, t):
+    np.tanh(0.5 if t < len(rows) else Fraction(1, 2))
+    return 0
+
+
+def length_of_a_number(rows, t):
+    return len(max(0, t - len(rows)))
+
+
+def narrow_integer(rows, t):
+    return int(+(np.int16(100) if t < len(rows) else np.int8(100)) * 2)
+
+
+def layout(rows, t):
+    table = np.array([[1, 2], [3, 4]])
+    return int(((table.copy() if t < len(rows) else table.copy("F")) + 0).ravel("K")[1])
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(running_total, text_of_a_maximum, fraction_of_a_maximum, method_of_numpy),
+        *(ufunc_of_a_fraction, length_of_a_number, narrow_integer, layout),
+    ],
+)
+def test_a_type_that_differs_only_for_some_released_values(value, outcome, monkeypatch):
+    def mechanism(rows, rng):
+        t = abs(rng.laplace())
+        found = value(rows, t)
+        return found + rng.laplace() if value is running_total else (t, found)
+
+    def seen(rows):
+        try:
+            return repr(type(found := value(rows, 3.5))), value is running_total or found
+        except (TypeError, ValueError, AttributeError) as error:
+            return repr(error)
+
+    monkeypatch.setattr(Trials, "doubt", lambda *_: "")
+    pair = np.array([1.0, 2, 3]), np.array([1.0, 2, 3, 4])
+    assert seen(pair[0]) != seen(pair[1])
+    assert outcome(mechanism, pair).account is None
+
+
+def test_the_type_of_a_comparison_with_a_noisy_threshold(bound):
+    def above(rows, rng):
+        answer = max(0.0, np.float64(abs(rng.laplace())) - len(rows) - 60)
+        return answer + rng.laplace(scale=10) > rng.laplace(scale=10)
+
+    def branching(rows, rng):
+        answer = max(0.0, np.float64(abs(rng.laplace())) - len(rows) - 60)
+        return 1 if answer + rng.laplace(scale=10) > rng.laplace(scale=10) else 0
+
+    assert bound(above, ([1], [1, 2])) == math.inf
+    assert bound(branching, ([1], [1, 2])) <= 0.2 + 1e-9
