@@ -177,7 +177,7 @@ def _math(name: str) -> Callable[..., Any]:
             return real(1000.0)
         if name == "sqrt" and first < 0:
             return real(-1.0)
-        if name.startswith("is") or (name in ("sin", "cos") and may_be_nan(first)):
+        if name.startswith("is") or (name in ("sin", "cos") and arithmetic.may_not_be_finite(first)):
             return real(rounding.settle(first, f"passed to `math.{name}`; round it first"))
         return lazily(lambda value: arithmetic.opaque(name, real, (value,), float), (first,), float)
 

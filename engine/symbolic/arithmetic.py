@@ -141,8 +141,8 @@ def list_or_keep(name: str, function: Callable[..., Any], args: tuple[Any, ...],
     return result
 
 
-def _may_not_be_whole(value: Any) -> bool:
-    """Whether making an integer of it may raise, other than by an overflow that just ends the call."""
+def may_not_be_finite(value: Any) -> bool:
+    """For a step that raises on NaN and infinity. An overflow that just ends the call does not count."""
     return may_be_nan(value) or (may_leave_range(value) and may_be_caught(sys._getframe()))
 
 
@@ -340,7 +340,7 @@ def _apply(name: str, *args: Any) -> Any:
             return result
     elif name == "abs" or (name in _ROUNDINGS and type(first) is Opaque):
         whole = name != "abs" and (len(args) == 1 or args[1] is None)
-        if not (whole and _may_not_be_whole(first)):
+        if not (whole and may_not_be_finite(first)):
             return opaque(name, function, args, int if whole else first._kind)
     if name == "pow" and len(args) == 2 and (result := _power(*args)) is not None:
         return result
@@ -420,7 +420,7 @@ def convert_symbol(value: Symbol, kind: type) -> Any:
         refuse("noise in an array of JAX's meets a NumPy array of a wider type; make that one JAX's too")
     value = _widened(value) if value._run.single else value
     if type(value) is Opaque:
-        if not real and _may_not_be_whole(value):
+        if not real and may_not_be_finite(value):
             return kind(settle(value, ""))
         same = kind in (float, np.float64) and issubclass(value._kind, float)
         return (

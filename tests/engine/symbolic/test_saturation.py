@@ -51,13 +51,21 @@ def caught(x, rng):
         return x
 
 
+def caught_sine(x, rng):
+    try:
+        return math.sin(np.exp(x + rng.laplace()))
+    except ValueError:
+        return x
+
+
 def replaced(x, rng):
     return np.nan_to_num(np.exp(x + rng.laplace(size=1)), posinf=x)
 
 
 @pytest.mark.filterwarnings("ignore:overflow")
 @pytest.mark.parametrize(
-    ("mechanism", "verdict"), [(rounded, "holds"), (caught, "undecided"), (replaced, "undecided")]
+    ("mechanism", "verdict"),
+    [(rounded, "holds"), *((each, "undecided") for each in (caught, caught_sine, replaced))],
 )
 def test_the_data_in_the_place_of_an_overflow(mechanism, verdict):
     assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict == verdict
