@@ -23,6 +23,7 @@ from exactdp.engine.capture.calls import UnknownNative
 from exactdp.engine.capture.generators import SECRET_SEED
 from exactdp.engine.capture.imports import follow_computed_imports, wrap_imports
 from exactdp.engine.capture.shared import private_globals
+from exactdp.engine.checks import namesakes
 from exactdp.engine.checks.spot_check import spot_check
 from exactdp.engine.compose import Composition
 from exactdp.engine.errors import Nested, Unsupported
@@ -148,12 +149,8 @@ def reach_of(mechanism: Mechanism | CellType, inputs: Sequence[Any] = ()) -> Rea
 @contextmanager
 def plain_calls(reach: Reach) -> Iterator[None]:
     """The setting for plain calls, which leave no trace in the state or the global generators."""
-    with deadline.interrupting(), private_globals(lambda: reach):
-        first = Snapshot(reach)
-        try:
-            yield
-        finally:
-            first.restore()
+    with deadline.interrupting(), private_globals(lambda: reach), Snapshot(reach).restoring():
+        yield
 
 
 @contextmanager
@@ -245,4 +242,5 @@ def analyse(
         undo.callback(rewind)
         for found, fresh in zip(laws, copiers, strict=True):
             spot_check(found, partial(plainly, fresh), samples, loose=bool(session.samplers))
+        namesakes.require_none(mechanism, copiers, session.reach)
     return Analysis(laws, (SECRET_SEED, *session.assumptions))

@@ -97,6 +97,13 @@ class Snapshot:
             part.reader.put(part.holder, copy)
         return [part for part, copy in changes if not part.reader.same(part.holder, copy)]
 
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.restore()
+
     def reset(self) -> None:
         """Put everything back, or refuse."""
         for part in self.restore():

@@ -27,6 +27,7 @@ from exactdp.engine.symbolic.nonlinear import (
     is_remainder,
     may_be_nan,
     may_leave_range,
+    power_may_overflow,
 )
 from exactdp.engine.symbolic.rounding import plain, settle
 from exactdp.engine.symbolic.run import active, current, refuse
@@ -260,6 +261,8 @@ def under_root(value: Any) -> Affine | None:
 def _power(base: Any, exponent: Any) -> Any:
     """The power, or None where it might raise or be complex."""
     kind = joint_kind(base, exponent)
+    if kind is float and not isinstance(exponent, Symbol) and power_may_overflow(base, exponent):
+        return None  # Python raises where NumPy overflows to inf.
     if type(exponent) is int and exponent == 2 and (root_of := under_root(base)) is not None:
         return convert(root_of, kind)
     if type(exponent) is int and exponent >= 0:
@@ -276,7 +279,6 @@ def _power(base: Any, exponent: Any) -> Any:
         return opaque("pow", operator.pow, (base, exponent), kind)
     if isinstance(base, Symbol) or not 0 < base < math.inf:
         return None
-    # Python raises where NumPy overflows to inf.
     if kind is float and (type(exponent) is not Affine or exponent._discrete):
         return None
     if kind is float and exponent * math.log(base) > LARGEST_EXPONENT:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -79,6 +81,40 @@ def may_leave_range(value: Any) -> bool:
     most = _MOST_EXPONENT / max(1.0, abs(math.log(value._args[0]))) if value._args[1:] else _MOST_EXPONENT
     lo, hi = rounding.span(exponent)
     return not (lo >= -int(most) and hi <= int(most))
+
+
+@remembered
+def _digits(value: Any) -> float:
+    """A bound on the binary digits of its whole part, if each draw and its reciprocal fit 64 bits."""
+    if not isinstance(value, Symbol):
+        return int(value).bit_length() if isinstance(value, Real) and is_finite(value) else 0
+    if type(value) is Affine:
+        lo, hi = rounding.span(value)
+        far = abs(value._shift) + 2**64 * sum(map(abs, value._form.values()))
+        return _digits(to_fraction(max(abs(lo), abs(hi)) if finite(lo) and finite(hi) else far))
+    if value._name in _BOUNDED or value._name in ("sin", "cos"):
+        return 1.0
+    if _is_exponential(value) or value._name == "expm1":
+        return math.inf if may_leave_range(value) else _MOST_EXPONENT / math.log(2)
+    first, *rest = map(_digits, value._args)
+    if value._name in ("pow", "power"):
+        return (
+            math.inf
+            if isinstance(value._args[1], Symbol)
+            else max(first, 64 * (value._args[1] < 0)) * abs(value._args[1])
+        )
+    if value._name == "truediv":
+        return first + 64
+    if value._name in ("mul", "square"):
+        return first + max(rest or [first])
+    return max([first, *rest]) + 1
+
+
+def power_may_overflow(base: Any, exponent: Any) -> bool:
+    """Whether noise to a plain power can pass the largest float. A negative power does so near 0."""
+    if not is_finite(exponent) or abs(exponent) <= 1:
+        return False
+    return bool(max(_digits(base), 64 * (exponent < 0)) * abs(exponent) >= sys.float_info.max_exp)
 
 
 def _makes_nan_of_infinity(name: str, args: tuple[Any, ...]) -> bool:

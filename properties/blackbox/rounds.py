@@ -29,7 +29,7 @@ from exactdp.properties.blackbox.drawing import Source
 from exactdp.properties.blackbox.events import Range
 from exactdp.properties.blackbox.memory import OPENING_CALLS
 from exactdp.properties.blackbox.sample import Sample
-from exactdp.properties.blackbox.survey import Survey, unread
+from exactdp.properties.blackbox.survey import Survey, on_own_values, unread
 from exactdp.properties.support.inputs import Listed
 from exactdp.properties.support.workers import Workers
 
@@ -47,6 +47,10 @@ _MOST_KEPT, _LEAST_KEPT, _MOST_HELD = 2**21, 7_000, 2**24
 _HITS_TO_CHOOSE = 15  # of an event that the neighbour never gives
 _CUT_SHORT = 0.01  # the share of a look's error that is kept for a round that time ends early
 _WIDE = 12  # leaves, beyond which they are screened, and a rare event needs more hits to stand out
+_FEW_VALUES = (
+    "the noise takes so few values that they can be listed, and each input has outputs of its own; "
+    "make no generator from a narrow seed, and round the data to the noise's grid"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -271,6 +275,10 @@ class Rounds:
             self.gaps[f"it stopped early, since {stop}"] = None
             return
         self.source.require_output()
+        if not self._refuted and any(
+            on_own_values(self._kept[a], self._kept[b]) for a, b in self._pairs.indices
+        ):
+            self.gaps[_FEW_VALUES] = None
         if open_ended and not self._refuted:
             with suppress(TimedOut):
                 self._go_on(error)

@@ -23,6 +23,8 @@ from exactdp.properties.events.event import Event, literal
 BUDGET = 2**19  # values and characters, over all the inputs
 
 _LEAST_ROWS, _MOST_TOGETHER = 50, 128
+# Noise in single precision repeats about 20 of this many values.
+_REPEAT_ROWS, _REPEAT_COLUMNS, _LEAST_REPEATED = 20_000, 8, 60
 _SHORT = 40  # bytes or characters, too few to be worth compressing
 _ENCODED = re.compile(r"[A-Za-z0-9+/=_-]{80}")
 
@@ -169,6 +171,27 @@ class Survey:
                 series = [(NUMBER, "in output", k + 1) for k in range(_MOST_TOGETHER)]
                 if len(places := [p for p in series if min(a.counts[p], b.counts[p]) * 2 > rows]) > 1:
                     yield Pieces(lens, places), others, True
+
+
+def on_own_values(first: Sample, second: Sample) -> bool:
+    """Whether some number keeps to values that the other input hardly ever gives, in a range that both cover.
+
+    Noise from a seed of up to about 21 bits does. No range of values shows that, but a list of them would.
+    """
+    for shape in first.blocks.keys() & second.blocks.keys():
+        tables = (each.blocks[shape].numbers[:_REPEAT_ROWS, :_REPEAT_COLUMNS].T for each in (first, second))
+        for own, other in zip(*tables, strict=True):
+            values, counts = np.unique(own, return_counts=True)
+            if np.count_nonzero(counts > 1) < _LEAST_REPEATED or not np.isfinite(other).all():
+                continue
+            low, high = np.quantile(other, [0.05, 0.95])
+            repeated, others = values[(counts > 1) & (low < values) & (values < high)], np.sort(other)
+            # A last bit may differ by rounding. The nearest value is not so close by chance.
+            blur = 4 * np.spacing(max(abs(low), abs(high)))
+            met = others.searchsorted(values + blur, "right") > others.searchsorted(values - blur)
+            if len(repeated) >= max(_LEAST_REPEATED, 20 * np.count_nonzero(met)):
+                return True
+    return False
 
 
 def unread(sample: Sample) -> Iterator[str]:

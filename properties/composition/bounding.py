@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from exactdp.engine.analysis import reach_of, require_outermost, taken_over
+from exactdp.engine.analysis import plain_calls, reach_of, require_outermost, taken_over
 from exactdp.engine.calling import Mechanism, caller, copier
 from exactdp.engine.capture.generators import SECRET_SEED
+from exactdp.engine.checks import namesakes
 from exactdp.engine.session import Effort, Session
 from exactdp.engine.state import bytecode
 from exactdp.engine.support import progress
@@ -254,4 +255,7 @@ def bounds(
                 found[len(clear) :] = [Outcome(None, doubt, None, found[len(clear)].notes)]
             elif untested := session.samplers.untested():
                 found[-1] = Outcome(None, f"no trial calls {untested[0]}, so its declared law is not tested")
+    if found[-1].account:
+        with plain_calls(session.reach):
+            namesakes.require_none(mechanism, copiers, session.reach)
     return [replace(outcome, assumptions=tuple(session.assumptions)) for outcome in found]

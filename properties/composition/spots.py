@@ -52,6 +52,7 @@ class Role(Enum):
     BEST = "a noisy max"
     FINITE = "a small function of finite draws"
     FORK = "a test of a released value, of which both outcomes are followed"
+    DECIDED = "a test whose outcome is known, on some path"
     SIDED = "a test that is made on one input alone"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, cast
@@ -13,6 +14,8 @@ from exactdp.engine.calling import Mechanism, caller, name_of
 from exactdp.engine.errors import KeepsState, NoOutput, TimedOut, TooManyPaths, Unsupported, UsageError
 from exactdp.engine.explore.shuffles import TakingShuffles
 from exactdp.engine.real import Real
+from exactdp.engine.state.reach import Reach
+from exactdp.engine.state.snapshot import Snapshot
 from exactdp.engine.support import deadline
 from exactdp.properties.composition.bounding import Outcome
 from exactdp.properties.composition.ledger import trouble_of
@@ -285,7 +288,9 @@ def verify(
             from exactdp.properties.floats.bits import audited_as_asked
 
             how = Sampling(samples=samples, error=1 - float(confidence), seed=int(seed), bits=bits)
-            return audited_as_asked(mechanism, chosen, claim, how, workers)
+            # Only a caller who asks for sampling expects the effects of thousands of calls.
+            with nullcontext() if method == "audit" or bits else Snapshot(Reach(mechanism)).restoring():
+                return audited_as_asked(mechanism, chosen, claim, how, workers)
 
         def refuted() -> bool:
             try:

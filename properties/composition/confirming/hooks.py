@@ -18,7 +18,7 @@ from exactdp.properties.composition.spots import End, Mark, Role, Spot
 
 Routes = tuple[tuple[End, ...], ...]
 _Key = tuple[type, tuple[int, ...]]
-_OUTER = {"finite": 1, "released": 1, "fork": 2}  # how the hooks of one expression are nested
+_OUTER = {"finite": 1, "released": 1, "fork": 2, "free_fork": 2}  # how the hooks of one expression are nested
 
 
 class Hook(NamedTuple):
@@ -77,7 +77,8 @@ def plan_of(marks: Iterable[Mark]) -> Plan:
     steps = {step for step in steps if step[1] != "released"}
     steps |= {(spot, _action(Role.RELEASE, spot)) for spot in released if spot[1:] not in outer}
     forks = {mark.spot for mark in found[Role.FORK]} - {mark.spot for mark in found[Role.SIDED]}
-    steps |= {(spot, "fork") for spot in forks}
+    decided = {mark.spot for mark in found[Role.DECIDED]}
+    steps |= {(spot, "fork" if spot in decided else "free_fork") for spot in forks}
     samples = [(mark.spot.route, mark.detail) for mark in found[Role.SAMPLE]]
     return Plan(steps, tuple(spot.route for spot in secret), samples)
 

@@ -68,6 +68,7 @@ class Trial(NamedTuple):
 
     The additive noise is moved by `push` scales: all of it in trial 0, and in others each entry up, down or
     not at all. Each of the `turns` is a fork, and the way that the run must take when it first gets there.
+    It must take the last of them `times` times, if the follower took both ways whenever it got there.
     """
 
     number: int
@@ -75,6 +76,7 @@ class Trial(NamedTuple):
     rate: float
     push: int = 0
     turns: tuple[tuple[Hook, bool], ...] = ()
+    times: int = 1
 
 
 class Event(NamedTuple):
@@ -160,7 +162,7 @@ class Coupled(BaseRun):
         self.values = iter(self.number, None)
         self.coins = self.coins_in = 0
         self.ways: dict[tuple[Hook, bool], str] = {}
-        self._turns = dict(trial.turns)
+        self._turns, self._repeats = dict(trial.turns), trial.times - 1
         self._inside = 0  # one more than the draws made in the finite step that is being taken
 
     def _part(self, what: str) -> NoReturn:
@@ -332,6 +334,13 @@ class Coupled(BaseRun):
         if self.events and self.events[-1].kind == "comparison":  # The code will count a hit as a miss.
             self.events[-1] = self.events[-1]._replace(own=None)
         return way
+
+    def _free_fork(self, hook: Hook, value: Any) -> Any:
+        found = self._fork(hook, value)
+        if self._repeats and self.trial.turns and self.trial.turns[-1][0] == hook:
+            self._repeats -= 1
+            self._turns[hook] = self.trial.turns[-1][1]
+        return found
 
     def _released(self, hook: Hook, value: Any) -> Any:
         if not isinstance(value, _NUMBERS):

@@ -34,6 +34,7 @@ from exactdp.properties.composition.spots import Mark
 
 _FAR = (0, 0, 30, 2000)  # for each trial, in scales of the noise
 _PUSH = 15
+_TIMES = 16  # that the second set of trials takes each way in a row, which shows a step that is undercounted
 _MOST_SETS, _WORK = 8, 8000  # Short code gets the trials several times over, up to this much work.
 
 
@@ -133,9 +134,10 @@ class Trials:
                 return True
         return False
 
-    def _parting(self, copiers: Sequence[Callable[[], Any]], rate: float, start: int) -> str:
-        """Why the runs part, in the first trial of a set in which they do."""
-        pending = deque(Trial(number, far, rate) for number, far in enumerate(_FAR, start))
+    def _parting(self, copiers: Sequence[Callable[[], Any]], rate: float, done: int) -> str:
+        """Why the runs part, in the first trial of a set in which they do. `done` sets came before."""
+        start, times = done * len(_FAR), _TIMES if done == 1 else 1
+        pending = deque(Trial(number, far, rate, times=times) for number, far in enumerate(_FAR, start))
         taken = set[tuple[Hook, bool]]()
         while pending:
             trial = pending.popleft()
@@ -151,7 +153,7 @@ class Trials:
                 if not (self.broken and (trial.turns or (trial.far and self.out_of_range))):
                     where = first.ways.get(trial.turns[-1]) if trial.turns else None
                     return f"{error}, if a test goes the rare way{where}" if where else str(error)
-            taken.update(first.ways, trial.turns)
+            taken.update(*((first.ways, trial.turns) if times == 1 else (trial.turns[-1:],)))
             pending += (trial._replace(turns=(*trial.turns, (hook, not way))) for hook, way in first.ways)
         return ""
 
@@ -162,7 +164,7 @@ class Trials:
         try:
             sets = max(1, min(_MOST_SETS, _WORK // (notes.work + notes.unfollowed + notes.bulk // 100)))
             for done in range(sets):
-                if parting := self._parting(copiers, rate, done * len(_FAR)):
+                if parting := self._parting(copiers, rate, done):
                     return f"a run on plain numbers does not confirm the bound: {parting}"
             if self._overflows(copiers, rate, notes, sets):
                 return (

@@ -377,11 +377,12 @@ class Expressions(Calls):
         if self.side is not None:
             self._mark_test(Role.SIDED, key)
         if type(value) is bool:
+            self._mark_test(Role.DECIDED, key)
             return value
 
         def work() -> Any:
-            if type(found := self._truth(value)) is Ways:
-                self._mark_test(Role.FORK, key)
+            found = self._truth(value)
+            self._mark_test(Role.FORK if type(found) is Ways else Role.DECIDED, key)
             return found
 
         return self.step((key, "truth"), work)  # type: ignore[no-any-return]

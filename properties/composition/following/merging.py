@@ -32,10 +32,12 @@ from exactdp.properties.composition.following.objects import (
     UNBOUND,
     Draw,
     Entry,
+    Final,
     Lost,
     Noisy,
     Paid,
     Pair,
+    Reused,
     State,
     Threshold,
     Use,
@@ -54,6 +56,14 @@ _MOST_STATES = 128
 _UNMERGED = (
     "a value that depends on the data has a different form after each side of a branch; give it one form"
 )
+
+
+def _lost(error: Unfollowed) -> Lost:
+    """The value whose merging was refused. That matters only if it is used."""
+    if isinstance(error, Final):
+        raise error
+    reason = _UNMERGED if isinstance(error, NoRule) else str(error)
+    return Lost(reason, refusal=Reused if isinstance(error, Reused) else Unfollowed)
 
 
 def _widened(old: Span, new: Span) -> Span:
@@ -285,7 +295,7 @@ class _Merger:
             try:
                 found = self._value(a, b)
             except Unfollowed as error:
-                found = Lost(_UNMERGED if isinstance(error, NoRule) else str(error))
+                found = _lost(error)
             self.joined[key] = a, b, found
         return self.joined[key][2]
 
@@ -330,7 +340,7 @@ class _Merger:
                 return a
             return self._tracked(owner, owner, a)
         except Unfollowed as error:
-            return Lost(_UNMERGED if isinstance(error, NoRule) else str(error))
+            return _lost(error)
 
     def _either(self, first: Tracked, second: Tracked) -> Tracked:
         if self.states[0] is not self.states[1] and first.shape == second.shape == ():

@@ -186,11 +186,15 @@ class Noises(Store):
             raise self._reused(draw)
         self.state.draws[draw] = Use.REVEALED
 
-    def burn(self, draws: tuple[Draw, ...], use: Any = Use.BURNT) -> None:
+    def _require_fresh(self, draws: tuple[Draw, ...]) -> None:
         for draw in draws:
             self._require_certain(draw)
             if self.use_of(draw) is not Use.FRESH:
                 raise self._reused(draw)
+
+    def burn(self, draws: tuple[Draw, ...], use: Any = Use.BURNT) -> None:
+        for draw in draws:
+            self._require_fresh((draw,))
             self.state.draws[draw] = use
             self._keep_secret(draw)
         self.notes.kept_secret |= use is Use.BURNT
@@ -299,8 +303,9 @@ class Noises(Store):
         elif not all(self.use_of(draw) is core for draw in core.draws):
             step = self._step(core)
             self.notes.continuous |= core.noise not in DISCRETE
-            self.burn(core.draws, core)
+            self._require_fresh(core.draws)
             self._charge_part(step, core)
+            self.burn(core.draws, core)  # Only now, since a refusal may be caught and the state kept.
             self.mark(Role.RELEASE, core.place, spot_of(self.place))
         if noisy.released is None:
             noisy.released = self._published(noisy)

@@ -83,6 +83,7 @@ class Lost:
 
     reason: str
     call: Any = None
+    refusal: type[Unfollowed] = Unfollowed  # what a use raises
 
 
 @dataclass(frozen=True, eq=False, slots=True)

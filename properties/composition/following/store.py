@@ -222,7 +222,7 @@ class Store:
 
     def current(self, content: Any) -> Any:
         if type(content) is Lost:
-            raise Unfollowed(content.reason)
+            raise content.refusal(content.reason)
         if type(content) not in (Tracked, Rows):
             return content
         holds, cells = (content.value if type(content) is Rows else content).holds, self.state.cells

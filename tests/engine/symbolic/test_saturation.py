@@ -69,3 +69,44 @@ def replaced(x, rng):
 )
 def test_the_data_in_the_place_of_an_overflow(mechanism, verdict):
     assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict == verdict
+
+
+def unused_power(x, rng):
+    noisy = x + rng.laplace()
+    if 5 < noisy < 6:
+        (noisy + 26) ** (200 + 5 * x)
+    return noisy
+
+
+def unused_power_of_an_exponential(x, rng):
+    noisy = x + rng.laplace()
+    if 10 < noisy < 11:
+        math.exp(10 * noisy) ** (2 + 5 * x)
+    return noisy
+
+
+def unused_negative_power(x, rng):
+    noisy = x + rng.laplace()
+    if 10 < noisy < 11:
+        math.pow(noisy - 10, -1 - 200 * x)
+    return noisy
+
+
+class Fixed:
+    def __init__(self, noise):
+        self.laplace = lambda: noise
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "noisy"),
+    [(unused_power, 5.95), (unused_power_of_an_exponential, 10.5), (unused_negative_power, 10.01)],
+)
+def test_a_power_that_overflows_on_one_input(mechanism, noisy):
+    assert mechanism(0, Fixed(noisy)) == noisy
+    with pytest.raises(OverflowError):
+        mechanism(1, Fixed(noisy - 1))
+    assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict != "holds"
+
+
+def test_a_low_power_is_a_last_step():
+    assert dp.verify(lambda x, rng: (x + rng.laplace()) ** 8, [(0, 1)], epsilon=1).method == "exact"

@@ -178,3 +178,37 @@ def test_noise_that_only_the_audits_own_seeds_change(mechanism):
     report = audited(mechanism)
     assert not report.clean
     assert report.verdict == "violated" or "calls in a row get the same noise" in report.reason
+
+
+def test_an_audit_that_was_not_asked_for_puts_the_state_back():
+    log, spent = [], np.zeros(1)
+
+    def mechanism(x, rng):
+        log.append(x)
+        spent[0] += 1
+        return x + 3 * rng.standard_t(3)
+
+    assert dp.verify(mechanism, [(0, 1)], epsilon=1, samples=2000).method == "audit"
+    assert (log, spent[0]) == ([], 0)
+
+
+@pytest.mark.parametrize(("seeds", "clean"), [(10**5, False), (10**6, False), (2**63, True)])
+def test_noise_from_a_narrow_seed_can_be_listed(seeds, clean):
+    def many(x, size, rng):
+        drawn = rng.integers(seeds, size=size).tolist()
+        return [x + np.random.default_rng(seed).laplace() for seed in drawn]
+
+    report = dp.verify(dp.batched(many), [(0, 1)], epsilon=1, method="audit")
+    assert (report.clean, "narrow seed" in report.reason) == (clean, not clean)
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        lambda size, rng: np.round(rng.laplace(size=size), 5),
+        lambda size, rng: rng.laplace(size=size).astype(np.float32).astype(float),
+    ],
+)
+def test_noise_on_a_fine_grid_is_no_narrow_seed(noise):
+    many = dp.batched(lambda x, size, rng: x + noise(size, rng))
+    assert dp.verify(many, [(0, 1)], epsilon=1, method="audit").clean
