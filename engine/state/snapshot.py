@@ -81,6 +81,7 @@ class Snapshot:
     def add(self, value: Any) -> None:
         """Take in something that a library hands out by name, before the code can change it."""
         if id(value) not in self._reach.by_id:
+            self._reach.roots += (value,)
             self._reach.add([value])
             self._take_new()
 

@@ -246,3 +246,13 @@ def test_a_count_that_is_read_by_another_route(tmp_path):
             lambda: ledger.write("call") and path.stat().st_size,
         ):
             assert check(lambda x, rng, c=count: x + rng.laplace() * (c() < 10**9)).verdict == "undecided"
+
+
+def test_a_counter_on_a_logger_that_the_call_fetches():
+    def mechanism(x, rng):
+        logger = logging.getLogger("counted releases")
+        logger.calls = getattr(logger, "calls", 0) + 1
+        return x + rng.laplace() if logger.calls < 10**5 else x
+
+    assert "earlier calls" in dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").reason
+    assert not hasattr(logging.getLogger("counted releases"), "calls")
