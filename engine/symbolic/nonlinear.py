@@ -7,7 +7,7 @@ import operator
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from numbers import Real
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -86,12 +86,13 @@ def may_leave_range(value: Any) -> bool:
 @remembered
 def _digits(value: Any) -> float:
     """A bound on the binary digits of its whole part, if each draw and its reciprocal fit 64 bits."""
-    if not isinstance(value, Symbol):
-        return int(value).bit_length() if isinstance(value, Real) and is_finite(value) else 0
     if type(value) is Affine:
         lo, hi = rounding.span(value)
         far = abs(value._shift) + 2**64 * sum(map(abs, value._form.values()))
         return _digits(to_fraction(max(abs(lo), abs(hi)) if finite(lo) and finite(hi) else far))
+    if type(value) is not Opaque:
+        is_number = isinstance(value, int | float | Fraction | np.number) and is_finite(value)
+        return int(value).bit_length() if is_number else 0
     if value._name in _BOUNDED or value._name in ("sin", "cos"):
         return 1.0
     if _is_exponential(value) or value._name == "expm1":

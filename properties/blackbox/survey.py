@@ -189,7 +189,7 @@ def on_own_values(first: Sample, second: Sample) -> bool:
             # A last bit may differ by rounding. The nearest value is not so close by chance.
             blur = 4 * np.spacing(max(abs(low), abs(high)))
             met = others.searchsorted(values + blur, "right") > others.searchsorted(values - blur)
-            if len(repeated) >= max(_LEAST_REPEATED, 20 * np.count_nonzero(met)):
+            if len(repeated) >= max(_LEAST_REPEATED, 20 * int(met.sum())):
                 return True
     return False
 

@@ -281,6 +281,13 @@ def _between_ends(value: Tracked) -> Tracked:
     return value
 
 
+def _has_sign_of(value: Tracked, other: Tracked) -> bool:
+    """Whether it is the other, or that times or over a positive factor, as `c * g` is in `c * g * g`."""
+    name, *parts = value.made
+    orders = {"multiply": (parts, parts[::-1]), "divide": (parts,)}.get(name, ())
+    return value.is_(other) or any(own.is_(other) and least(factor) > 0 for own, factor in orders)
+
+
 def tamed(value: Tracked, exposed: bool) -> Tracked:
     """A new value with the range that clipping gives. `min(1, c / norm)` is finite at a norm of 0.
 
@@ -291,7 +298,7 @@ def tamed(value: Tracked, exposed: bool) -> Tracked:
         return _narrowed(value, Span(-math.inf, 0.0) if top[2] else spans.POSITIVE)
     if exposed and _shares(value):
         return _narrowed(value, spans.UNIT)
-    if name == "multiply" and parts[0].is_(parts[1]) and not value.wild:
+    if name == "multiply" and not value.wild and (_has_sign_of(*parts) or _has_sign_of(*parts[::-1])):
         return _narrowed(value, spans.POSITIVE)
     if name in ("multiply", "divide", "where") and value.shape is not None and not value.wild:
         for cells in dict.fromkeys(math.prod(value.shape[i:]) for i in range(len(value.shape) + exposed)):

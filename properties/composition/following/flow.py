@@ -151,6 +151,9 @@ class Flow(Merging):
 
     def end(self, output: Any, what: str) -> None:
         reached = self.reach([output])
+        for lost in reached.lost:
+            if lost.refusal is not Unfollowed:
+                raise lost.refusal(lost.reason)
         if reached.secret:
             raise Unfollowed(f"the data reach {what} without noise")
         if reached.closures or reached.generators:

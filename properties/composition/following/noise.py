@@ -385,9 +385,11 @@ class Noises(Store):
             else (*noisy.key, name, other if number is None else abs(number))
         )
         centre = elementwise.apply(name, *operands, by_numpy=by_numpy)
-        return replace(
+        found = replace(
             noisy, centre=centre, scale=scale, key=key, sign=sign * noisy.sign, core=core, parts=()
         )
+        found.moved = name, noisy, other
+        return found
 
     def two_sided(self, name: str, a: Noisy, b: Noisy, by_numpy: bool) -> Noisy | None:
         """The difference of two exponential or geometric draws of one scale, which is Laplace noise."""

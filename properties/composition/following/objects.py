@@ -163,7 +163,7 @@ class Noisy:
         rate: If set, these are coins that come up true with this probability.
         present: If set, there is one entry for each row that is there.
         places: Whether the coins have been turned into the places at which they are true.
-        moved: If it is another plus or minus a public value: the operator and the two.
+        moved: If it is another plus, minus, times or over a public value: the operator and the two.
     """
 
     noise: Noise

@@ -84,6 +84,7 @@ class Reached:
         objects: Those that could be changed, and the instances and functions.
         secret: Whether the data can be read from them.
         foreign: Whether there is anything but built-in data.
+        lost: Those that could not be followed, which count as secret.
     """
 
     objects: dict[int, Any] = field(default_factory=dict)
@@ -91,6 +92,7 @@ class Reached:
     secret: bool = False
     foreign: bool = False
     generators: bool = False
+    lost: list[Lost] = field(default_factory=list)
 
 
 def root_of(array: Any) -> Any:
@@ -483,6 +485,7 @@ class Store:
                         parted[id(handle)] = handle
                 if type(content) is Lost:
                     found.secret = True
+                    found.lost.append(content)
                 elif (
                     content is not handle and type(content) is Tracked and (id(content), self.side, 0) in seen
                 ):

@@ -167,3 +167,17 @@ def too_few_left(x, rng):
 @pytest.mark.parametrize("mechanism", [caught, of_a_difference, too_few_left])
 def test_an_overflow_that_is_caught_or_that_equal_noise_would_cancel(mechanism, outcome):
     assert "overflow" in outcome(mechanism, NEAR).trouble
+
+
+@pytest.mark.parametrize(("rate", "certified"), [(0.01, True), (-0.01, False)])
+def test_the_root_of_adams_second_moment(rate, certified, bound):
+    def adam(rows, rng):
+        w = second = np.zeros(2)
+        for _ in range(4):
+            gradient = np.clip(w - rows, -1, 1).sum(0) + rng.laplace(scale=8, size=2)
+            second = 0.99 * second + rate * gradient * gradient
+            w = w - 0.1 * gradient / (np.sqrt(second) + 1e-8)
+        return w
+
+    rows = np.arange(8.0).reshape(4, 2)
+    assert bound(adam, (rows, rows[:3])) == pytest.approx(1 if certified else math.inf)

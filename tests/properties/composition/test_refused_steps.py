@@ -62,3 +62,14 @@ def test_trials_take_a_rare_way_again_and_again(bound, outcome, monkeypatch):
     after = Cost.after
     monkeypatch.setattr(Cost, "after", lambda self, *step: self if self.steps >= 3 else after(self, *step))
     assert "does not confirm the bound" in outcome(mechanism, ADDED).trouble
+
+
+def test_a_sample_that_is_used_again_on_one_way(bound):
+    def mechanism(rows, rng):
+        batch = rows[rng.random(len(rows)) < 0.1]
+        count = len(batch) + rng.laplace()
+        if count > 3:
+            return count, batch.sum() + rng.laplace()
+        return count, 0.0
+
+    assert math.log(1 + 0.1 * math.expm1(2)) <= bound(mechanism, ADDED) < 2.001
