@@ -21,6 +21,7 @@ from exactdp.engine.capture.numpy_random import StandInGenerator, StandInState, 
 from exactdp.engine.capture.patches import Patches
 from exactdp.engine.capture.shared import Routed, bound_to
 from exactdp.engine.errors import KeepsState
+from exactdp.engine.state import global_seeds
 from exactdp.engine.state.places import Place
 from exactdp.engine.state.reach import Held, Reach
 from exactdp.engine.state.seeds import (
@@ -28,10 +29,10 @@ from exactdp.engine.state.seeds import (
     Seed,
     seed_of,
     shows,
-    shows_global_seed,
     source_of,
     spellings,
     state_of,
+    yet_to_spawn,
 )
 from exactdp.engine.support.signals import Refusal
 from exactdp.engine.symbolic.run import BaseRun, active, here, refuse
@@ -122,7 +123,8 @@ class Generators:
         self._globals = {id(each) for each in (np.random.mtrand._rand, random._inst)}
         # By id: those that outlive a call, that a call left seeded, and that were drawn from as found.
         self._lasting = {id(state), id(random._inst)}
-        self._global_sources = {id(state): source_of(self.shared.real), id(random._inst): random._inst}
+        self._global_names = {id(state): global_seeds.NUMPY, id(random._inst): global_seeds.STANDARD}
+        self.other_globals: set[str] = set()  # those of other libraries that were drawn from as found
         self._left_seeded: set[int] = set()
         self.drawn_as_found: set[int] = set()
         self._adopted, self._imported = 0, False
@@ -212,6 +214,9 @@ class Generators:
         for held in found:
             if (key := id(source_of(held.value))) in seeds:
                 self._streams[seeds[key].stream][key] = held
+        for child, parent in yet_to_spawn(reach.generators) if found else ():
+            if (key := id(source_of(child.value))) in seeds:
+                self._streams[seeds[key].stream][id(source_of(parent.value))] = parent
         for held in found:
             value, seed = held.value, seeds.get(id(source_of(held.value)))
             if seed is None:
@@ -268,9 +273,9 @@ class Generators:
 
     def check_global_seeds(self, reach: Reach, files: Callable[[], Iterable[tuple[str, bytes]]]) -> None:
         """A global generator's seed is the caller's secret only while the code cannot get at it."""
-        for key in self.drawn_as_found & self._global_sources.keys():
-            if shows_global_seed(self._global_sources[key], reach, (data for _, data in files())):
-                raise Refusal(f"the code draws from a global generator, but {_SHOWN}")
+        drawn = {name for key, name in self._global_names.items() if key in self.drawn_as_found}
+        if why := global_seeds.doubt(drawn | self.other_globals, reach, lambda: (x for _, x in files())):
+            raise Refusal(why)
 
     def check(self) -> None:
         """Refuse if a real generator was drawn from."""

@@ -6,7 +6,7 @@ import multiprocessing
 import random
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
@@ -16,6 +16,7 @@ from numpy.random import MT19937, BitGenerator, RandomState, SeedSequence
 
 from exactdp.engine.capture.imports import wrap_imports
 from exactdp.engine.capture.patches import Patches
+from exactdp.engine.state.global_seeds import NumbaStream, numba_streams
 from exactdp.engine.state.reach import Reach
 from exactdp.engine.state.seeds import state_of
 from exactdp.engine.support.origins import package_of
@@ -137,8 +138,23 @@ def _borrowed_from_torch(alone: bool) -> Iterator[None]:
         generator.set_state(saved)
 
 
+@contextmanager
+def _borrowed_from_numba() -> Iterator[None]:
+    outer, saved = _private.numba, {stream: stream.get_state() for stream in numba_streams().values()}
+    try:
+        _private.numba = list(saved)
+        for seed, stream in enumerate(saved, 1):  # With one seed they would be twins, and NumPy's too.
+            stream.seed(seed)
+        yield
+    finally:
+        _private.numba = outer
+        for stream, state in saved.items():
+            stream.set_state(state)
+
+
 class _Private(threading.local):
     torch: Any = None
+    numba: Sequence[NumbaStream] = ()
     legacy: Any = np.random
     standard: Any = random
 
@@ -160,6 +176,7 @@ def private_globals(reach: Callable[[], Reach]) -> Iterator[None]:
     with (
         _borrowed() if alone else _routed(reach(), legacy, standard),
         _borrowed_from_torch(alone),
+        _borrowed_from_numba(),
     ):
         try:
             _private.legacy, _private.standard = legacy, standard
@@ -172,8 +189,10 @@ def private_globals(reach: Callable[[], Reach]) -> Iterator[None]:
 
 def seed_globals(seeds: SeedSequence) -> None:
     """Call it under `private_globals`."""
-    state = seeds.generate_state(9)
+    state = seeds.generate_state(11)
     _private.standard.seed(state[:4].tobytes())
     _private.legacy.seed(state[4:8])
     if _private.torch is not None:
         _private.torch.manual_seed(int(state[8]))
+    for stream, seed in zip(_private.numba, state[9:], strict=False):
+        stream.seed(int(seed))

@@ -177,6 +177,11 @@ def seeds_globally(source: str) -> bool:
     return any(site.target == GLOBAL for site in _sites(source))
 
 
+def global_seed_names(source: str) -> set[str]:
+    """The variables from which this file seeds a global generator."""
+    return read(source).global_seed_names if "seed" in source else set()
+
+
 @lru_cache(maxsize=1024)
 def seed_names(source: str, function: str) -> set[str]:
     """The variables from which the functions of this name make seeds."""

@@ -8,7 +8,7 @@ import enum
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from exactdp.engine.support.origins import is_installed
@@ -260,6 +260,7 @@ class File:
     """What one source file does with seeds."""
 
     def __init__(self, tree: ast.Module) -> None:
+        self._tree = tree
         self._parameters = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
         self._values: dict[str, list[ast.expr]] = defaultdict(list)
         self._targets: dict[int, str] = {}
@@ -342,6 +343,15 @@ class File:
         own = {path[0] for path in changed if path} - self.imported.keys()
         calls = {CALLED + self.imported.get(path[-1], path[-1]) for path in called}
         return own | self._elsewhere(changed) | calls
+
+    @cached_property
+    def global_seed_names(self) -> set[str]:
+        """The variables that it gives to calls such as `np.random.seed` and `seed_everything`."""
+        calls = [call for call in _effects(list(ast.walk(self._tree))) if "seed" in last_name(call.func)]
+        given = [each for call in calls for each in (*call.args, *call.keywords)]
+        nodes = [node for each in given for node in ast.walk(each)]
+        callees = {last_name(node.func) for node in nodes if isinstance(node, ast.Call)}
+        return {node.id for node in nodes if isinstance(node, ast.Name) and self.is_own(node)} - callees
 
     def is_class(self, name: str) -> bool:
         return name in self._classes

@@ -8,7 +8,7 @@ import linecache
 import pickle
 import random
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,10 +16,9 @@ import numpy as np
 from numpy.random import MT19937, BitGenerator, SeedSequence
 from numpy.typing import NDArray
 
-from exactdp.engine.state.provenance import Name, names_of, seedings, seeds_globally, sources
-from exactdp.engine.state.reach import SAVED_TWISTER, Reach, Use
+from exactdp.engine.state.provenance import Name, names_of, seedings, sources
+from exactdp.engine.state.reach import SAVED_TWISTER, Held, Reach, Use
 from exactdp.engine.state.seed_syntax import Seeding
-from exactdp.engine.support.origins import is_installed
 
 Words = NDArray[np.uint32]
 
@@ -29,8 +28,6 @@ _BLOCK, _REACH_BACK = 624, 396
 _MOST_BLOCKS = 2048  # how far a stream is searched for its start
 _LONGEST_KEY = 200
 _GUESSED = 2**16  # Smaller seeds are few enough to try.
-_OF_SEEDS = re.compile("(?i:seed|random_state)|RandomState|'Random'")
-_IN_A_TEXT = re.compile(r"([1-9]\d{5,200})|seed\W?\W?\W?(\d{1,200})", re.IGNORECASE)
 
 
 class Secrecy(enum.Enum):
@@ -110,7 +107,7 @@ def _key_in(blocks: Words) -> list[int] | None:
     return None
 
 
-def _twister_seed(block: Words, fresh: bool) -> int | None:
+def twister_seed(block: Words, fresh: bool) -> int | None:
     """The seed behind a Mersenne Twister, if it is short and the stream's start is near."""
     for count in [0] if fresh else [16] + [256] * (_MOST_BLOCKS // 256):
         blocks = _earlier(block, count)
@@ -140,7 +137,7 @@ def _is_unused(generator: random.Random) -> bool:
 def _of_standard(generator: random.Random, seedings: set[Seeding]) -> Seed:
     *words, position = TWISTER.getstate(generator)  # type: ignore[attr-defined]
     unused = _is_unused(generator)
-    seed = _twister_seed(np.array(words, np.uint32), unused)
+    seed = twister_seed(np.array(words, np.uint32), unused)
     if seed is None:  # It has none, or a long one, or has gone too far from it.
         doubtful = Seeding.NONE not in seedings and max(seedings, default=Seeding.NONE) > Seeding.SECRET
         doubtful |= not unused and Seeding.COMPUTED in seedings
@@ -172,7 +169,7 @@ def _of_bits(bits: BitGenerator, seedings: set[Seeding]) -> Seed:
         numbers = [int(number) for number in np.ravel(np.array(sequence.entropy, object))]
         secrecy = _secrecy(numbers, seedings) if _follows_its_seed(bits) else Secrecy.UNSURE
         return Seed(secrecy, sequence.pool.tobytes(), numbers)
-    if type(bits) is MT19937 and (seed := _twister_seed(bits.state["state"]["key"], False)) is not None:
+    if type(bits) is MT19937 and (seed := twister_seed(bits.state["state"]["key"], False)) is not None:
         return Seed(_secrecy([seed], seedings), seed, [seed])
     return Seed(Secrecy.UNSURE, id(bits))
 
@@ -188,6 +185,20 @@ def seed_of(source: BitGenerator | random.Random, use: Use | None = None, reach:
     # A text may be too long to be read back, and a number only too far back.
     lost = (str, bytes) if _is_unused(source) else (str, bytes, int, float)
     return _of_standard(source, seedings(names, text, True, lost))
+
+
+def yet_to_spawn(generators: Iterable[Held]) -> Iterator[tuple[Held, Held]]:
+    """Each generator with one that may still spawn its twin, as a copy of its parent may."""
+    own = ((held, getattr(source_of(held.value), "seed_seq", None)) for held in generators)
+    family = {
+        (repr(sequence.entropy), sequence.spawn_key): (held, sequence.n_children_spawned)
+        for held, sequence in own
+        if type(sequence) is SeedSequence
+    }
+    for (entropy, key), (child, _) in family.items():
+        for depth, number in enumerate(key):
+            if (parent := family.get((entropy, key[:depth]))) and number >= parent[1]:
+                yield child, parent[0]
 
 
 def spellings(source: Any, seed: Seed) -> set[str | bytes | int]:
@@ -212,40 +223,6 @@ def shows(held: Iterable[str | bytes | int], forms: set[str | bytes | int]) -> b
         if value in forms or any(form in plain or form in value for form in inside):  # type: ignore[operator]
             return True
     return False
-
-
-def _speaks_of_its_seeding(reach: Reach) -> bool:
-    """Whether the user's code has a word for a seed, and lies in a file that seeds a global generator."""
-    own = {
-        space.get("__file__")
-        for space in reach.namespaces.values()
-        if not is_installed(space.get("__name__"))
-    }
-    for code in reach.codes:
-        texts = (text for text in code.co_consts if type(text) in (str, tuple) and " " not in text)
-        speaks = _OF_SEEDS.search(repr((code.co_names, code.co_varnames, *texts)))
-        if (
-            speaks
-            and code.co_filename in own
-            and seeds_globally("".join(linecache.getlines(code.co_filename)))
-        ):
-            return True
-    return False
-
-
-def shows_global_seed(source: Any, reach: Reach, files: Iterable[bytes] = ()) -> bool:
-    """Whether code that reads these files can get at the seed or the state of a global generator.
-
-    A small seed is like any other number, so it counts only where something calls it a seed.
-    """
-    if SAVED_TWISTER in reach.scalars:
-        return True
-    texts = (*(text for text in reach.scalars if type(text) is str), *(x.decode("latin-1") for x in files))
-    numbers = {int(wide or named) for text in texts for wide, named in _IN_A_TEXT.findall(text)}
-    numbers |= reach.called_seeds | {each for each in reach.scalars if type(each) is int}
-    speaks = _speaks_of_its_seeding(reach)
-    seed = seed_of(source).numbers if numbers or speaks else ()
-    return bool(seed) and (speaks or not numbers.isdisjoint(seed))
 
 
 def source_of(generator: Any) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -18,6 +18,7 @@ _MOST_SINGLE, _MOST_PAIRED, MOST_FITTED, _MOST_RANKED = 12, 4, 128, 4000
 _MOST_SPANNING = 256  # outputs of each input from which shared noise is learnt
 _MOST_GAUGED = 32  # outputs of each input from which a leaf's size and precision are read
 _OFF_GRID = 0.123456789  # so that rounding does not carry a whole number across the wrap
+_FINE, _LEAST_STEP = 1e6, 1e-3  # cells to the unit in which the steps of a grid are measured
 _GRIDS, _MOST_CELLS = (10**6, 10**9, 2**20), 1e12  # cells to the unit; and in a value that doubles place well
 
 
@@ -114,6 +115,37 @@ def _grid_of(block: Block, slot: int) -> int:
     return cells if cells <= most else 1
 
 
+def _off_grid(slot: int, origin: float, step: float, gap: float, numbers: Floats) -> Floats:
+    own = numbers[:, slot]
+    return np.where(np.abs(own) < 1e9, np.abs((own - origin + step / 2) % step - step / 2) > gap, 0.0)
+
+
+def _shifted_grid(first: Block, second: Block) -> Iterator[Feature]:
+    """For any leaf that moves in steps which do not lead from one input's values to the other's."""
+    steps, origins = [], []
+    for block in (first, second):
+        head = block.numbers[:_MOST_GAUGED]
+        head = np.sort(np.where(np.abs(head) < 1e9, head, 0), 0)
+        clamped = (head == head[0]) | (head == head[-1])
+        origins.append(head[clamped.argmin(0), np.arange(head.shape[1])])
+        steps.append(
+            np.gcd.reduce(np.rint(np.where(clamped, 0, head - origins[-1]) * _FINE).astype(np.int64))
+        )
+    step = np.gcd(*steps) / _FINE
+    step = np.where(step < _LEAST_STEP, steps[0] / _FINE, step)  # Rounding may hide the second one's.
+    gaps = (
+        np.where(step >= _LEAST_STEP, np.abs((origins[1] - origins[0] + step / 2) % step - step / 2), 0) / 2
+    )
+    for slot in np.argsort(-gaps)[:2].tolist():
+        # A smaller gap may be the rounding of single precision.
+        if (gap := float(gaps[slot])) > 1e-5 + 2.0**-21 * abs(origins[0][slot]) * _is_single(first, slot):
+            origin, size = float(origins[0][slot]), float(step[slot])
+            off = f"abs((x[{slot}] - {origin} + {size / 2}) % {size} - {size / 2})"
+            code = f"(abs(x[{slot}]) < 1e9 and {off} > {gap})"
+            text = f"whether {first.names[slot]} is off the grid of steps of {size:g} through {origin:g}"
+            yield Feature(code, text, partial(_off_grid, slot, origin, size, gap), True)
+
+
 def _is_single(block: Block, slot: int) -> bool:
     head = block.numbers[:_MOST_GAUGED, slot].clip(-1e38, 1e38)
     return np.array_equal(head, head.astype(np.float32), equal_nan=True)
@@ -198,6 +230,8 @@ def _cancelling(slots: list[int], first: Block, second: Block) -> Iterator[Featu
 def plain_features(first: Block, second: Block, slots: Sequence[int], bits: bool) -> Iterator[Feature]:
     """Single leaves, differences, the sum and the extremes. With `bits`, how fine a float's last bit is."""
     names = first.names
+    if slots and min(first.size, second.size) >= _MOST_GAUGED:
+        yield from chain(_shifted_grid(first, second), _shifted_grid(second, first))
     for rank, slot in enumerate(slots[:_MOST_SINGLE]):
         yield leaf(first, slot)
         if first.columns[slot].dtype.kind != "f":

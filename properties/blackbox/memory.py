@@ -31,6 +31,7 @@ from exactdp.engine.capture.patches import Patches
 from exactdp.engine.capture.shared import private_globals, seed_globals
 from exactdp.engine.errors import KeepsState
 from exactdp.engine.session import call_plainly
+from exactdp.engine.state.global_seeds import NUMPY, STANDARD, TORCH, numba_streams
 from exactdp.engine.state.natives import describe
 from exactdp.engine.state.places import Place
 from exactdp.engine.state.provenance import seed_names
@@ -45,6 +46,7 @@ OPENING_CALLS = 2  # on each input, unless they differ
 _MOST_REPEATS = 1000  # A branch that native noise takes at first is then missed at most once in 2,700.
 _REMEDY = "so it remembers its calls, and they are not independent; give each call a new, empty store"
 _SEED_KINDS = int, float, str, bytes, np.integer, UUID, datetime
+_OWN = "rng"
 _SEEDS = np.random.SeedSequence(0)
 
 
@@ -65,7 +67,7 @@ class Opening(NamedTuple):
         store: In words, a place where answers from before these calls could be stored, or "".
         outputs: The first on each input.
         seeds: As texts, the values from which those calls made generators.
-        globals_used: Whether they drew from NumPy's global generator, and from `random`'s.
+        globals_used: The names of the global generators that they drew from.
         by_clock: Whether they took a seed from the time.
         fresh: Whether they drew from `rng`, a global generator, or one that they made with a wide seed.
     """
@@ -73,7 +75,7 @@ class Opening(NamedTuple):
     store: str
     outputs: list[Any]
     seeds: set[str]
-    globals_used: tuple[bool, bool]
+    globals_used: set[str]
     by_clock: bool = False
     fresh: bool = True
 
@@ -131,14 +133,14 @@ def _hearing_seeds(note: Callable[[Any], None]) -> Iterator[None]:
         patches.remove()
 
 
-def _positions(rng: np.random.Generator) -> tuple[Any, ...]:
-    legacy = np.random.get_state(legacy=False)["state"]
-    return legacy.get("pos"), random.getstate()[1][-1], rng.bit_generator.state
-
-
-def _torch_position() -> bytes:
+def _positions(rng: np.random.Generator) -> dict[str, Any]:
     torch = sys.modules.get("torch")
-    return bytes(torch.get_rng_state().numpy()) if torch else b""
+    return {
+        _OWN: rng.bit_generator.state,
+        NUMPY: np.random.get_state(legacy=False)["state"].get("pos"),
+        STANDARD: random.getstate()[1][-1],
+        TORCH: torch and bytes(torch.get_rng_state().numpy()),
+    } | {name: stream.get_state() for name, stream in numba_streams().items()}
 
 
 class _Call:
@@ -160,7 +162,6 @@ class _Call:
         seed_globals(_SEEDS)
         rng, tracer = np.random.default_rng(0), sys.gettrace()
         positions, readings = _positions(rng), list(map(_readings, opaque))
-        torch_position = _torch_position()
         try:
             _tracing.call = self
             sys.settrace(self._enter)
@@ -179,9 +180,9 @@ class _Call:
         self.rewrites = sorted(self._reads & {step.path for step in self.steps})
         if torch := sys.modules.get("torch"):
             self.seeds.add(str(torch.initial_seed()))
-        self.drew = [now != was for now, was in zip(_positions(rng), positions, strict=True)]
-        self.steps |= {_DRAWS} if any(self.drew) else set()
-        self.fresh |= any(self.drew) or _torch_position() != torch_position
+        self.drew = {name for name, now in _positions(rng).items() if now != positions.get(name)}
+        self.steps |= {_DRAWS} if self.drew & {_OWN, NUMPY, STANDARD} else set()  # Those are always seeded.
+        self.fresh |= bool(self.drew)
 
     def _note_seed(self, seed: Any) -> None:
         if isinstance(seed, _SEED_KINDS):
@@ -237,7 +238,7 @@ class _Call:
 def open_with(mechanism: Mechanism, inputs: Sequence[Any], state: State) -> Opening:
     """Make the first calls on the inputs, and refuse code that remembers them."""
     if isinstance(mechanism, Batched) and not mechanism.in_process:
-        return Opening("", [], set(), (False, False))
+        return Opening("", [], set(), set())
     _listen()
     firsts: list[_Call] = []
     call, opaque, consults = caller(mechanism), state.opaque, ""
@@ -262,7 +263,7 @@ def open_with(mechanism: Mechanism, inputs: Sequence[Any], state: State) -> Open
         consults or "".join(f"holds {describe(held)}" for held in opaque[:1]),
         [each.output for each in firsts],
         {seed for each in firsts for seed in each.seeds},
-        (any(each.drew[0] for each in firsts), any(each.drew[1] for each in firsts)),
+        {name for each in firsts for name in each.drew} - {_OWN},
         any(each.by_clock for each in firsts),
         any(each.fresh for each in firsts),
     )

@@ -17,13 +17,13 @@ import numpy as np
 from exactdp.engine.calling import Mechanism, caller
 from exactdp.engine.checks.traits import Traits, behind
 from exactdp.engine.outputs import UnknownOutput, flatten
+from exactdp.engine.state import global_seeds
 from exactdp.engine.state.reach import SAVED_TWISTER, Reach
 from exactdp.engine.state.seeds import (
     Secrecy,
     is_known,
     seed_of,
     shows,
-    shows_global_seed,
     source_of,
     spellings,
     state_of,
@@ -136,12 +136,10 @@ def _shows_a_seed(output: Any, seeds: set[str]) -> bool:
 
 def gaps_in(opening: Opening, state: State) -> Iterator[str]:
     """What the first calls show that sampling would miss."""
-    shared = source_of(np.random.mtrand._rand), random._inst
-    drawn = (source for source, used in zip(shared, opening.globals_used, strict=True) if used)
-    if any(shows_global_seed(source, state.reach) for source in drawn) or any(
-        _shows_a_seed(output, opening.seeds) for output in opening.outputs
-    ):
+    if any(_shows_a_seed(output, opening.seeds) for output in opening.outputs):
         yield _SHOWN
+    elif doubt := global_seeds.doubt(opening.globals_used, state.reach):
+        yield doubt
     if opening.by_clock:
         yield _UNSURE
     traits = Traits()

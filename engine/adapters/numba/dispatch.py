@@ -172,7 +172,8 @@ def _unfollowed(name: str, error: Exception) -> NoReturn:
 def _stand_in(session: Session, dispatcher: Any) -> Callable[..., Any]:
     signature, name = inspect.signature(dispatcher.py_func), dispatcher.py_func.__name__
     versions: dict[Any, _Version] = {}
-    sources = Sources(session.guards.generators.new_state(), random.SystemRandom())
+    generators = session.guards.generators
+    sources = Sources(generators.new_state(), random.SystemRandom(), generators.other_globals)
 
     def version_for(args: Any, named: Any) -> _Version:
         try:

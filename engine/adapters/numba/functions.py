@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from exactdp.engine.adapters.numba.values import Differs, is_nan
 from exactdp.engine.arrays import shadows
 from exactdp.engine.arrays.arrays import has_symbols
+from exactdp.engine.state.global_seeds import NUMBA_NUMPY, NUMBA_STANDARD
 
 _DRAWS = (
     "random uniform choice permutation shuffle binomial geometric laplace exponential normal lognormal "
@@ -41,6 +42,7 @@ class Sources:
 
     numpy: Any
     standard: Any
+    drawn: set[str] = field(default_factory=set)  # the names of those that were drawn from
 
 
 class Function:
@@ -55,6 +57,7 @@ class Function:
         owner, name = self.owner, self.name
         args, named = list(map(_as_given, args)), {key: _as_given(x) for key, x in named.items()}
         if owner is np.random or owner is random:
+            sources.drawn.add(NUMBA_STANDARD if owner is random else NUMBA_NUMPY)
             return getattr(sources.standard if owner is random else sources.numpy, name)(*args, **named)
         if not name.startswith("is") and any(map(is_nan, args)):
             raise Differs(f"`{name}` is given NaN")

@@ -16,6 +16,7 @@ from exactdp.engine.capture.guarded import Guarded
 from exactdp.engine.capture.models import analysing, spend_as_seed, untouched
 from exactdp.engine.errors import KeepsState
 from exactdp.engine.session import Session
+from exactdp.engine.state.global_seeds import TORCH
 from exactdp.engine.state.seeds import is_known
 from exactdp.engine.state.tensors import is_torch_generator
 from exactdp.engine.support.signals import Refusal
@@ -83,7 +84,8 @@ class Streams:
     def __init__(self, session: Session) -> None:
         self._session, self._first = session, torch.default_generator.get_state()
         self._known: set[int] = set()
-        self._seeded = self._drawn_unseeded = False  # Each is of the global generator, in any run.
+        self._seeded = False  # whether any run has seeded the global generator
+        self._globals = session.guards.generators.other_globals
         for home in (torch, torch.random):
             session.patches.replace(home, "manual_seed", partial(self._seed_global, home.manual_seed))
             session.patches.replace(home, "seed", partial(_unseed_global, home.seed))
@@ -105,7 +107,8 @@ class Streams:
         """The real generator that a draw is to be made from, or None if its numbers are secret."""
         run = active()
         if generator is None or generator._cdata == torch.default_generator._cdata:
-            self._drawn_unseeded |= id(torch.default_generator) not in run.seeded_generators
+            if id(torch.default_generator) not in run.seeded_generators:
+                self._globals.add(TORCH)
             return run.seeded_generators.get(id(torch.default_generator))
         if id(own := _made.get(generator._cdata)) in run.seeded_generators:
             if run.seeded_generators[id(own)] is None:
@@ -129,7 +132,7 @@ class Streams:
         self._session.guards.generators.keep_constant(partial(generator.set_state, generator.get_state()))
 
     def check(self) -> None:
-        if self._seeded and self._drawn_unseeded:
+        if self._seeded and TORCH in self._globals:
             raise Refusal(
                 "the code seeds PyTorch's global generator, from which a later call draws; "
                 "seed a `torch.Generator` of your own",

@@ -288,6 +288,15 @@ def _has_sign_of(value: Tracked, other: Tracked) -> bool:
     return value.is_(other) or any(own.is_(other) and least(factor) > 0 for own, factor in orders)
 
 
+def _is_under(value: Tracked, top: Tracked) -> bool:
+    """Whether `top` is Python's `max` of values that include this one."""
+    while top.made[0] == "maximum":
+        top, last = top.made[1:]
+        if value.is_(top) or value.is_(last):
+            return True
+    return False
+
+
 def tamed(value: Tracked, exposed: bool) -> Tracked:
     """A new value with the range that clipping gives. `min(1, c / norm)` is finite at a norm of 0.
 
@@ -296,6 +305,8 @@ def tamed(value: Tracked, exposed: bool) -> Tracked:
     name, *parts = value.made
     if exposed and (top := _from_the_top(value)):
         return _narrowed(value, Span(-math.inf, 0.0) if top[2] else spans.POSITIVE)
+    if exposed and name == "subtract" and not value.wild and value.shape == () and _is_under(*parts):
+        return _narrowed(value, Span(-math.inf, 0.0))
     if exposed and _shares(value):
         return _narrowed(value, spans.UNIT)
     if name == "multiply" and not value.wild and (_has_sign_of(*parts) or _has_sign_of(*parts[::-1])):

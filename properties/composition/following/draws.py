@@ -346,7 +346,9 @@ class Draws(Containers):
             width = float(np.ptp(logs) + 2 * margin)
             sharp = float(np.abs(logs).max() + margin) if whole else sharp
         else:
-            width = patterns.tilt(patterns.unnormalised(weights) if normalised else weights)
+            bare = patterns.unnormalised(weights) if normalised else weights
+            patterns.require_no_underflow(bare)
+            width = patterns.tilt(bare)
         self._choose(width, weights, width, times, sharp)
         return weights.shape
 

@@ -367,3 +367,18 @@ def gathering_gradients():
 def test_state_is_refused(make, untested_samplers):
     with pytest.raises(dp.Unsupported, match="earlier call"):
         dp.privacy_loss(make(), PAIR)
+
+
+@pytest.mark.parametrize("method", ["exact", "audit"])
+def test_the_global_seed_in_the_output(method):
+    run = 20240117
+
+    def mechanism(count):
+        return run, count + 5 * torch.randn(())
+
+    with torch.random.fork_rng():
+        torch.manual_seed(run)
+        report = dp.verify(mechanism, [(3, 4)], epsilon=1, delta=1e-5, method=method, samples=1000)
+        assert (report.verdict, report.clean) == ("undecided", False)
+        noise = 5 * torch.randn((), generator=torch.Generator().manual_seed(run))
+        assert float(mechanism(3)[1] - noise) == pytest.approx(3)

@@ -319,3 +319,28 @@ def test_a_value_that_is_on_the_grid_of_its_noise():
         return x + round(rng.laplace(), 6)
 
     assert dp.verify(count, [(0, 1)], epsilon=1, method="audit", samples=20_000).clean
+
+
+@pytest.mark.parametrize(
+    ("step", "shift", "kind", "leaks"),
+    [
+        (1, 19.99, float, True),
+        (11, 1, int, True),
+        (0.25, 0.1, np.float32, True),
+        (1, 20, float, False),
+        (0.1, 0.3, float, False),
+        (0.1, 0.3, np.float32, False),
+    ],
+)
+def test_one_entry_of_many_that_leaves_the_grid_of_its_noise(step, shift, kind, leaks):
+    def totals(x, rng):
+        values = np.full(100, 100.0)
+        values[80] += x * shift
+        return np.maximum(0, values + step * np.round(rng.laplace(scale=300, size=100))).astype(kind)
+
+    report = dp.verify(totals, [(0, 1)], epsilon=1, method="audit", samples=1500)
+    assert (report.verdict == "violated", report.clean) == (leaks, not leaks)
+    if leaks:
+        rng = np.random.default_rng(0)
+        counts = [sum(report.witness.event(totals(x, rng)) for _ in range(100)) for x in report.witness.pair]
+        assert counts[0] > 3 * counts[1] + 10

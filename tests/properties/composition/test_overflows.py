@@ -181,3 +181,32 @@ def test_the_root_of_adams_second_moment(rate, certified, bound):
 
     rows = np.arange(8.0).reshape(4, 2)
     assert bound(adam, (rows, rows[:3])) == pytest.approx(1 if certified else math.inf)
+
+
+def weights_of_an_array(scores, top):
+    return np.exp(scores - scores.max() if top else scores)
+
+
+def weights_of_a_list(scores, top):
+    scores = list(scores)
+    best = max(scores)
+    return np.array([math.exp((score - best) if top else score) for score in scores])
+
+
+def weights_in_three_factors(scores, top):
+    third = np.exp((scores - scores.max() if top else scores) / 3)
+    return third * third * third
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("top", [False, True])
+@pytest.mark.parametrize("weigh", [weights_of_an_array, weights_of_a_list, weights_in_three_factors])
+def test_weights_that_all_underflow_on_one_input(weigh, top, bound):
+    def mechanism(count, rng):
+        start = rng.integers(1000)
+        weights = weigh(-np.abs(count - (start + np.arange(2.0))), top)
+        return start, rng.choice(2, p=weights / weights.sum())
+
+    totals = [weigh(-np.abs(count - np.arange(2.0)), top).sum() for count in (746, 747)]
+    assert totals[0] > 0 and (totals[1] > 0) == top
+    assert (bound(mechanism, (746.0, 747.0)) < math.inf) == top

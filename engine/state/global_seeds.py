@@ -1,0 +1,102 @@
+"""The libraries' global generators. Their seeds are the caller's secret, unless the code can undo that."""
+
+from __future__ import annotations
+
+import linecache
+import random
+import re
+import sys
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
+from types import CodeType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactdp.engine.state import bytecode
+from exactdp.engine.state.provenance import global_seed_names, seeds_globally
+from exactdp.engine.state.reach import SAVED_TWISTER, Reach
+from exactdp.engine.state.seeds import seed_of, source_of, twister_seed
+from exactdp.engine.support.origins import is_installed
+
+NUMPY, STANDARD, TORCH = "np.random", "random", "torch"
+NUMBA_NUMPY, NUMBA_STANDARD = "np.random in Numba", "random in Numba"
+
+_NUMPYS = np.random.mtrand._rand
+_OF_SEEDS = re.compile("(?i:seed|random_state)|RandomState|'Random'")
+_IN_A_TEXT = re.compile(r"([1-9]\d{5,200})|seed\W?\W?\W?(\d{1,200})", re.IGNORECASE)
+_SHOWN = "the code draws from a global generator, but the code can get at its seed too; keep the seed nowhere"
+
+
+class NumbaStream(NamedTuple):
+    """One of the two that Numba keeps for each thread."""
+
+    helper: Any
+    address: int
+
+    def get_state(self) -> Any:
+        return self.helper.rnd_get_state(self.address)
+
+    def set_state(self, state: Any) -> None:
+        self.helper.rnd_set_state(self.address, state)
+
+    def seed(self, seed: int) -> None:
+        self.helper.rnd_seed(self.address, seed)
+
+
+def numba_streams() -> dict[str, NumbaStream]:
+    if (helper := sys.modules.get("numba._helperlib")) is None:
+        return {}
+    return {
+        NUMBA_NUMPY: NumbaStream(helper, helper.rnd_get_np_state_ptr()),
+        NUMBA_STANDARD: NumbaStream(helper, helper.rnd_get_py_state_ptr()),
+    }
+
+
+def _seed(name: str) -> Sequence[int]:
+    """The numbers with which it was seeded, if they can be told."""
+    if name == TORCH:
+        return [sys.modules["torch"].initial_seed()]
+    if name in (NUMPY, STANDARD):
+        return seed_of(source_of(_NUMPYS) if name == NUMPY else random._inst).numbers
+    found = twister_seed(np.array(numba_streams()[name].get_state()[1], np.uint32), False)
+    return [] if found is None else [found]
+
+
+def _speaks_of_its_seeding(code: CodeType) -> bool:
+    """Whether it reads a variable from which its file seeds a generator, or has a word for that seed."""
+    source = "".join(linecache.getlines(code.co_filename))
+    if not global_seed_names(source).isdisjoint((*bytecode.names_in(code).globals, *code.co_freevars)):
+        return True
+    texts = (text for text in code.co_consts if type(text) in (str, tuple) and " " not in text)
+    return bool(_OF_SEEDS.search(repr((code.co_names, code.co_varnames, *texts)))) and seeds_globally(source)
+
+
+def _shows(seed: Callable[[], Sequence[int]], reach: Reach, files: Iterable[bytes]) -> bool:
+    """A small seed is like any other number, so it counts only where the source treats it as a seed."""
+    if SAVED_TWISTER in reach.scalars:
+        return True
+    texts = (*(text for text in reach.scalars if type(text) is str), *(x.decode("latin-1") for x in files))
+    numbers = {int(wide or named) for text in texts for wide, named in _IN_A_TEXT.findall(text)}
+    numbers |= reach.called_seeds | {each for each in reach.scalars if type(each) is int}
+    spaces = reach.namespaces.values()
+    own = {space.get("__file__") for space in spaces if not is_installed(space.get("__name__"))}
+    speaks = any(_speaks_of_its_seeding(code) for code in reach.codes if code.co_filename in own)
+    found = seed() if numbers or speaks else ()
+    return bool(found) and (speaks or not numbers.isdisjoint(found))
+
+
+def doubt(drawn: Collection[str], reach: Reach, files: Callable[[], Iterable[bytes]] = tuple) -> str:
+    """Why these generators, as they are now, may hide nothing from code that reads these files; or ""."""
+    if any(_shows(partial(_seed, name), reach, files()) for name in drawn):
+        return _SHOWN
+    # These are all one generator, which Python's own seeds in another way.
+    alike, names = sorted(set(drawn) - {STANDARD}), dict[int, str]()
+    for name in alike if len(alike) > 1 else ():
+        for number in _seed(name)[:1]:
+            if (twin := names.setdefault(number % 2**32, name)) != name:
+                return (
+                    f"the global generators of {twin} and of {name} have the same seed, so they repeat each "
+                    "other's noise; seed them differently, or not at all"
+                )
+    return ""
