@@ -12,6 +12,7 @@ _ADAPTERS = {
     "diffprivlib.mechanisms": "diffprivlib",
     "jax.numpy": "jax",
     "joblib.parallel": "joblib",
+    "mpmath.libmp.libmpf": "mpmath",
     "numba.core.registry": "numba.dispatch",
     "opendp.mod": "opendp.library",
     "pydp._pydp": "pydp",

@@ -208,8 +208,9 @@ def _by_own_code(frame: FrameType | None) -> bool:
     return frame is not None and not (is_library(module) or is_engine(module))
 
 
-def _hear(event: str, args: tuple[Any, ...]) -> None:
-    if event in HARMLESS or current.run is None or here.run is None:
+def _hear(event: str, args: tuple[Any, ...], current: Any = current) -> None:
+    """It is still called as Python exits, when the module's names may be gone."""
+    if current.run is None or event in HARMLESS or here.run is None:
         return
     if by_mechanism(sys._getframe(1)):
         here.run.session.guards.files.hear(event, args)

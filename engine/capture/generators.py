@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import random
 import secrets
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -126,6 +127,7 @@ class Generators:
         self._global_names = {id(state): global_seeds.NUMPY, id(random._inst): global_seeds.STANDARD}
         self.other_globals: set[str] = set()  # those of other libraries that were drawn from as found
         self._left_seeded: set[int] = set()
+        self._standard = state_of(random._inst) if threading.active_count() == 1 else None
         self.drawn_as_found: set[int] = set()
         self._adopted, self._imported = 0, False
         self.secrets: set[str | bytes | int] = set()  # the spellings of the secret seeds
@@ -287,5 +289,7 @@ class Generators:
             raise Refusal(_SEEDED_FOR_LATER, KeepsState)
         if self._imported:
             raise Refusal("a module that the call imports uses a global generator; import it before the call")
+        if self._standard not in (None, state_of(random._inst)):  # Other threads may draw from it.
+            raise Refusal(f"the code draws from the global generator of `random`, but {_OUT_OF_SIGHT}")
         if not self.shared.settled():
             raise Refusal(f"the code draws from NumPy's global generator, but {_OUT_OF_SIGHT}")

@@ -15,19 +15,20 @@ import numpy as np
 from exactdp.engine.calling import Mechanism, caller
 from exactdp.engine.session import call_plainly
 from exactdp.engine.state import readers
+from exactdp.engine.state.natives import native_base
 from exactdp.engine.state.reach import Part, Reach
 from exactdp.engine.state.snapshot import Snapshot, name_of
 from exactdp.engine.support.signals import Refusal
 
-_OF_DATA = (readers.TABLE, *readers.BY_BASE.values())
-
 
 def _form(part: Part) -> Hashable:
     """Equal for containers that may hold the same. None for anything else."""
-    holder = part.holder
-    if part.reader not in _OF_DATA or not hasattr(holder, "__len__"):
+    if part.reader in (readers.TABLE, readers.ARRAY):
+        return part.reader, part.holder.shape
+    base = native_base(type(part.holder))  # A subclass may give any name a meaning of its own.
+    if part.reader is not readers.BY_BASE.get(base) or not hasattr(base, "__len__"):
         return None
-    return part.reader, holder.shape if hasattr(holder, "shape") else len(holder)
+    return part.reader, base.__len__(part.holder)
 
 
 def require_none(mechanism: Mechanism, copiers: Iterable[Callable[[], Any]], reach: Reach) -> None:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactdp.engine.state import bytecode
-from exactdp.engine.state.provenance import global_seed_names, seeds_globally
+from exactdp.engine.state.provenance import global_seed_names, seed_aliases, seeds_globally
 from exactdp.engine.state.reach import SAVED_TWISTER, Reach
 from exactdp.engine.state.seeds import seed_of, source_of, twister_seed
 from exactdp.engine.support.origins import is_installed
@@ -81,7 +81,11 @@ def _shows(seed: Callable[[], Sequence[int]], reach: Reach, files: Iterable[byte
     numbers |= reach.called_seeds | {each for each in reach.scalars if type(each) is int}
     spaces = reach.namespaces.values()
     own = {space.get("__file__") for space in spaces if not is_installed(space.get("__name__"))}
-    speaks = any(_speaks_of_its_seeding(code) for code in reach.codes if code.co_filename in own)
+    codes = [code for code in reach.codes if code.co_filename in own]
+    speaks = any(map(_speaks_of_its_seeding, codes))
+    for aliases in seed_aliases("".join(linecache.getlines(path)) for path in own if path):
+        numbers |= reach.integers
+        speaks |= any(aliases.intersection((*code.co_names, *code.co_varnames)) for code in codes)
     found = seed() if numbers or speaks else ()
     return bool(found) and (speaks or not numbers.isdisjoint(found))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import io
+import logging
 import re
 import struct
 import sys
@@ -65,8 +66,9 @@ def is_sink(value: Any, kind: type) -> bool:
     if value is sys.stdout or value is sys.stderr or value is sys.__stdout__ or value is sys.__stderr__:
         return kind is not io.StringIO
     if kind in (io.TextIOWrapper, io.BufferedWriter, io.FileIO):
-        return bool(value.closed or not value.readable())
-    return kind.__module__ == "logging" and hasattr(kind, "isEnabledFor")
+        is_detached = getattr(value, "buffer", getattr(value, "raw", value)) is None
+        return not is_detached and bool(value.closed or not value.readable())
+    return kind in (logging.Logger, logging.RootLogger)
 
 
 def beyond_data(inputs: Iterable[Any]) -> list[Any]:

@@ -7,7 +7,7 @@ import linecache
 import re
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache, partial
 from types import CellType
 from typing import Any, NamedTuple
@@ -180,6 +180,12 @@ def seeds_globally(source: str) -> bool:
 def global_seed_names(source: str) -> set[str]:
     """The variables from which this file seeds a global generator."""
     return read(source).global_seed_names if "seed" in source else set()
+
+
+def seed_aliases(homes: Iterable[str]) -> list[set[str]]:
+    """`File.seed_aliases` of these files and of those that are running, for each that has any."""
+    texts = {*homes, *(text for text, _ in _running())}
+    return [own for text in texts if "seed" in text and (own := read(text).seed_aliases) is not None]
 
 
 @lru_cache(maxsize=1024)

@@ -126,6 +126,7 @@ class Reach:
         classes: The classes that are not a known library's.
         libraries: The known libraries that were met.
         scalars: The texts, bytes and wide integers in variables, attributes and small containers.
+        integers: The integers in those places, however small.
         called_seeds: The integers that are kept under a name such as `seed`, however small.
         named_builtins: The ids of the built-ins that the code names.
         loose: The ids of what is also held otherwise than by a slot or a tuple, as by a bound method.
@@ -148,6 +149,7 @@ class Reach:
         self.classes: list[type] = []
         self.libraries: set[str] = set()
         self.scalars: set[str | bytes | int] = set()
+        self.integers: set[int] = set()
         self.called_seeds: set[int] = set()
         self.named_builtins: set[int] = set()
         self.loose: set[int] = set()
@@ -222,6 +224,7 @@ class Reach:
 
     def _note(self, values: Collection[Any]) -> None:
         if len(values) <= _SMALL:
+            self.integers.update(x for x in values if type(x) in (int, np.int64))
             self.scalars.update(
                 x for x in values if type(x) in (str, bytes) or (type(x) is int and x >> 16 > 0)
             )

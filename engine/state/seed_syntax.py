@@ -247,6 +247,11 @@ def _has_a_default(node: ast.AST) -> bool:
     return is_call and len(node.args) > 1 + (last_name(node.func) == "getattr")  # type: ignore[attr-defined]
 
 
+def _only_seeds_or_logs(call: ast.Call) -> bool:
+    name = last_name(call.func)
+    return "seed" in name or name in MAKERS or name in _LOGGERS
+
+
 def _either(ways: list[Seeding]) -> Seeding:
     """A seed is drawn in secret only if it is so whichever way is taken."""
     return min(ways) if max(ways) is Seeding.SECRET else max(ways)
@@ -352,6 +357,20 @@ class File:
         nodes = [node for each in given for node in ast.walk(each)]
         callees = {last_name(node.func) for node in nodes if isinstance(node, ast.Call)}
         return {node.id for node in nodes if isinstance(node, ast.Name) and self.is_own(node)} - callees
+
+    @cached_property
+    def seed_aliases(self) -> set[str] | None:
+        """The names to which it hands such a variable as it is. None if they are used for seeding alone."""
+        handed: list[tuple[str, ast.AST]] = []
+        for node in ast.walk(self._tree) if self.global_seed_names else ():
+            if isinstance(node, ast.Assign):
+                handed.append((last_name(node.targets[0]), node.value))
+            elif isinstance(node, ast.Dict | ast.List | ast.Tuple):
+                handed += (("", each) for each in ast.iter_child_nodes(node))
+            elif isinstance(node, ast.Call) and not _only_seeds_or_logs(node):
+                handed += [("", each) for each in node.args] + [(k.arg or "", k.value) for k in node.keywords]
+        found = {name for name, value in handed if getattr(value, "id", "") in self.global_seed_names}
+        return found - {""} if found else None
 
     def is_class(self, name: str) -> bool:
         return name in self._classes

@@ -87,8 +87,9 @@ class _Tracing(threading.local):
 _tracing = _Tracing()
 
 
-def _hear(event: str, args: tuple[Any, ...]) -> None:
-    if event not in HARMLESS and (call := _tracing.call) is not None and by_mechanism(sys._getframe(1)):
+def _hear(event: str, args: tuple[Any, ...], tracing: _Tracing = _tracing) -> None:
+    """It is still called as Python exits, when the module's names may be gone."""
+    if (call := tracing.call) is not None and event not in HARMLESS and by_mechanism(sys._getframe(1)):
         call.hear(event, args)
 
 

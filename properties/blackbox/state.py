@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from inspect import getattr_static
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,7 +48,7 @@ class State:
     def opaque(self) -> list[Any]:
         """The native objects within reach whose contents cannot be read. Functions and types have names."""
         held = (each.value for each in self.reach.strangers)
-        return [value for value in held if type(value) is not Clock and not hasattr(value, "__name__")]
+        return [x for x in held if type(x) is not Clock and getattr_static(x, "__name__", None) is None]
 
     @contextmanager
     def as_it_was(self) -> Iterator[None]:
