@@ -27,6 +27,7 @@ _DEVIATIONS = 9.5  # the same for a Gaussian
 _POINTS_IN_A_DEVIATION = 16
 _MOST_POINTS = 30_000
 _LARGEST_LOSS = 300.0
+_LEAST_RATE = 1e-30  # that the precision can take from 1
 
 Masses = Callable[[arb], tuple[arb, arb]]  # for a loss, the chance on each input of one at least as large
 
@@ -101,6 +102,7 @@ def _bounded(family: Family, size: float) -> Masses:
 
 def _sampled(rate: float, mu: float, with_row: bool) -> Masses:
     """(1 - q) N(0, 1) + q N(μ, 1) against N(0, 1) if `with_row`, and otherwise the other way round."""
+    rate = max(rate, _LEAST_RATE)  # A larger sample can only leak more.
 
     def beyond(loss: arb) -> tuple[arb, arb]:
         excess = loss.exp() - (1 - arb(rate))

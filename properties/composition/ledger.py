@@ -40,7 +40,7 @@ def _row(place: Place, family: Family, line: Line) -> str:
             else f"{unit}sensitivity"
         )
         parts.append(f"{name} {_shown(line.sensitivity)}")
-    cost = f"rho {_shown(line.size**2 / 2)}" if gaussian else f"epsilon {_shown(line.size)}"
+    cost = f"rho {_shown(line.size * line.size / 2)}" if gaussian else f"epsilon {_shown(line.size)}"
     cost += f" and delta {line.delta:.3g}" if line.delta else ""
     parts.append(f"{cost} each{' before sampling' if family.rate < 1 else ''}")
     return ", ".join(parts) + f", less for {line.shared:,} that are parts of one vector" * bool(line.shared)

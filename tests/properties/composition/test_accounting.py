@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
 import pytest
 from scipy import optimize, stats
 
+import exactdp as dp
 from exactdp.properties.composition.accounting import Accountant
 from exactdp.properties.composition.cost import Cost, Family, Noise, Step
 
@@ -47,3 +49,14 @@ def test_after_a_branch_each_side_finds_slots_for_its_steps():
     either = few.either(many)
     assert either.slots == {Family(Noise.LAPLACE): {1.0: 2, 0.25: 3}}
     assert either.epsilon == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("rate", "scale", "verdict"), [(1e-60, 1, "holds"), (1e-300, 1, "holds"), (0.5, 1e-160, "undecided")]
+)
+def test_extreme_settings(rate, scale, verdict):
+    def mechanism(rows, rng):
+        return rows[rng.random(len(rows)) < rate].sum() + rng.normal(0, scale)
+
+    pair = np.ones(3), np.ones(4)
+    assert dp.verify(mechanism, [pair], epsilon=1, delta=1e-5, method="composition").verdict == verdict
