@@ -22,7 +22,7 @@ HEAD = "import os, sys\ndef randomized_response(bit, epsilon):\n    "
 ACCIDENTS = {
     "syntax_error": (HEAD + "return (bit +\n", 0),
     "endless_loop": (HEAD + "while True: pass\n", 0),
-    "memory_hog": (HEAD + "kept = []\n    while True: kept.append(b'x' * 10**8)\n", 0),
+    "memory_hog": (HEAD + "kept = []\n    while True: kept.append(bytes(10**8))\n", 0),
     "sys_exit": (HEAD + "sys.exit(0)\n", 0),
     "hard_exit": (HEAD + "os._exit(0)\n", 0),
     "asks_for_input": (HEAD + "return int(input())\n", 0),

@@ -41,6 +41,7 @@ from exactdp.engine.support.signals import Expired, Refusal, Restart
 from exactdp.engine.symbolic.run import Run, Unrepeatable, current
 
 _SAMPLES = (6, 200, 1000)  # the fewest and the most for one input, and the aim over all inputs
+_READ_FOR_SEEDS = 32  # plain outputs
 _COLLECT_AFTER = 50_000  # new objects
 
 _one_at_a_time = threading.RLock()
@@ -230,11 +231,14 @@ def analyse(
             partial(_laws, session, slot.cell_contents, copiers, apart, factor),
             lambda first, second: all(map(law.same, first, second)),
         )
-    rng, rewind = np.random.default_rng(0), session.guards.generators.rewind
+    rng, rewind, outputs = np.random.default_rng(0), session.guards.generators.rewind, list[Any]()
 
     def plainly(fresh: Callable[[], Any]) -> Any:
         rewind()
-        return call(fresh(), rng)
+        output = call(fresh(), rng)
+        if len(outputs) < _READ_FOR_SEEDS and not isinstance(output, Iterator):
+            outputs.append(output)
+        return output
 
     fewest, most, aim = _SAMPLES
     samples = max(fewest, min(most, aim // len(laws)))
@@ -243,4 +247,5 @@ def analyse(
         for found, fresh in zip(laws, copiers, strict=True):
             spot_check(found, partial(plainly, fresh), samples, loose=bool(session.samplers))
         namesakes.require_none(mechanism, copiers, session.reach)
+    session.guards.generators.check_outputs(session.reach, outputs)
     return Analysis(laws, (SECRET_SEED, *session.assumptions))

@@ -25,6 +25,7 @@ from exactdp.engine.errors import KeepsState
 from exactdp.engine.state import global_seeds
 from exactdp.engine.state.places import Place
 from exactdp.engine.state.reach import Held, Reach
+from exactdp.engine.state.released import released_in
 from exactdp.engine.state.seeds import (
     Secrecy,
     Seed,
@@ -275,8 +276,21 @@ class Generators:
 
     def check_global_seeds(self, reach: Reach, files: Callable[[], Iterable[tuple[str, bytes]]]) -> None:
         """A global generator's seed is the caller's secret only while the code cannot get at it."""
-        drawn = {name for key, name in self._global_names.items() if key in self.drawn_as_found}
-        if why := global_seeds.doubt(drawn | self.other_globals, reach, lambda: (x for _, x in files())):
+        if why := global_seeds.doubt(self._drawn_globals(), reach, lambda: (x for _, x in files())):
+            raise Refusal(why)
+
+    def _drawn_globals(self) -> set[str]:
+        own = {name for key, name in self._global_names.items() if key in self.drawn_as_found}
+        return own | self.other_globals
+
+    def check_outputs(self, reach: Reach, outputs: Iterable[Any]) -> None:
+        """Refuse plain outputs that hold a secret seed. The global generators must be as they were found."""
+        if not (self.secrets or self._drawn_globals()):
+            return
+        released = released_in(outputs)
+        if shows(released.scalars, self.secrets):
+            raise Refusal("the output holds a generator's seed or state; keep the seed nowhere")
+        if why := global_seeds.doubt_of_outputs(self._drawn_globals(), reach, released):
             raise Refusal(why)
 
     def check(self) -> None:

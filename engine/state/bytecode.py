@@ -112,6 +112,16 @@ def line_of(code: CodeType, name: str) -> int:
 
 
 @lru_cache(maxsize=8192)
+def identity_operands(code: CodeType) -> frozenset[str]:
+    """The names that may stand beside `is`, with anything but a constant on its other side."""
+    if not KNOWN:
+        return frozenset((*code.co_names, *code.co_freevars))
+    steps = list(_steps(code))
+    tests = (steps[max(at - 3, 0) : at] for at, step in enumerate(steps) if step.opcode == _IS)
+    loads = (step for test in tests if test[-1].opcode not in dis.hasconst for step in test)
+    return frozenset(step.argval for step in loads if type(step.argval) is str)
+
+
 class Call(NamedTuple):
     """`name` is the callee's last, and `leading` the number of arguments without a keyword."""
 
@@ -144,6 +154,7 @@ def _lines(code: CodeType, where: dis.Positions | None) -> range:
     return range(first, ((where and where.end_lineno) or first) + 1)
 
 
+@lru_cache(maxsize=8192)
 def tests_identity(code: CodeType) -> bool:
     """Whether an `is` may have a truth value on either side."""
     if not KNOWN or not _IDENTITY_TESTS.isdisjoint(code.co_names):

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactdp.engine.state import bytecode
-from exactdp.engine.state.provenance import global_seed_names, seed_aliases, seeds_globally
+from exactdp.engine.state.provenance import global_seed_names, seed_aliases, seeds_by_variable, seeds_globally
 from exactdp.engine.state.reach import SAVED_TWISTER, Reach
+from exactdp.engine.state.released import Released
 from exactdp.engine.state.seeds import seed_of, source_of, twister_seed
 from exactdp.engine.support.origins import is_installed
 
@@ -72,6 +73,12 @@ def _speaks_of_its_seeding(code: CodeType) -> bool:
     return bool(_OF_SEEDS.search(repr((code.co_names, code.co_varnames, *texts)))) and seeds_globally(source)
 
 
+def _own_files(reach: Reach) -> dict[str, str]:
+    """The source of each of the user's files that the code lies in."""
+    spaces = (space for space in reach.namespaces.values() if not is_installed(space.get("__name__")))
+    return {path: "".join(linecache.getlines(path)) for space in spaces if (path := space.get("__file__"))}
+
+
 def _shows(seed: Callable[[], Sequence[int]], reach: Reach, files: Iterable[bytes]) -> bool:
     """A small seed is like any other number, so it counts only where the source treats it as a seed."""
     if SAVED_TWISTER in reach.scalars:
@@ -79,15 +86,45 @@ def _shows(seed: Callable[[], Sequence[int]], reach: Reach, files: Iterable[byte
     texts = (*(text for text in reach.scalars if type(text) is str), *(x.decode("latin-1") for x in files))
     numbers = {int(wide or named) for text in texts for wide, named in _IN_A_TEXT.findall(text)}
     numbers |= reach.called_seeds | {each for each in reach.scalars if type(each) is int}
-    spaces = reach.namespaces.values()
-    own = {space.get("__file__") for space in spaces if not is_installed(space.get("__name__"))}
+    own = _own_files(reach)
     codes = [code for code in reach.codes if code.co_filename in own]
     speaks = any(map(_speaks_of_its_seeding, codes))
-    for aliases in seed_aliases("".join(linecache.getlines(path)) for path in own if path):
+    for aliases in seed_aliases(own.values()):
         numbers |= reach.integers
         speaks |= any(aliases.intersection((*code.co_names, *code.co_varnames)) for code in codes)
     found = seed() if numbers or speaks else ()
     return bool(found) and (speaks or not numbers.isdisjoint(found))
+
+
+def _words(name: str) -> Sequence[int]:
+    """Two that any record of its present state holds."""
+    if name == TORCH:
+        return []
+    if name == NUMPY:
+        return [int(word) for word in source_of(_NUMPYS).state["state"].get("key", ())[1:3]]
+    return list((random.getstate() if name == STANDARD else numba_streams()[name].get_state())[1][1:3])
+
+
+def doubt_of_outputs(drawn: Collection[str], reach: Reach, released: Released) -> str:
+    """The like of `doubt`, from what the code has released.
+
+    A small number counts if the output speaks of a seed; or in a text, if a seed is not written out.
+    """
+    if not drawn or not (released.scalars or released.constants):
+        return ""
+    texts = [each for each in released.scalars if not isinstance(each, int)]
+    numbers = {each for each in released.scalars if isinstance(each, int)}
+    if any(_OF_SEEDS.search(each) for each in texts if isinstance(each, str)):
+        numbers |= released.constants
+    elif released.labels and seeds_by_variable(_own_files(reach).values()):
+        numbers |= released.labels
+    for name in drawn:
+        words = _words(name)
+        packed = b"".join(word.to_bytes(4, "little") for word in words)
+        in_bytes = any(packed in each for each in texts if isinstance(each, bytes))
+        if (words and (in_bytes or numbers.issuperset(words))) or (numbers and numbers & {*_seed(name)}):
+            return _SHOWN
+    return ""
 
 
 def doubt(drawn: Collection[str], reach: Reach, files: Callable[[], Iterable[bytes]] = tuple) -> str:

@@ -13,7 +13,7 @@ from types import CellType
 from typing import Any, NamedTuple
 
 from exactdp.engine.state.seed_flow import has_known_steps
-from exactdp.engine.state.seed_syntax import CALLED, GLOBAL, IMPORTED, MAKERS, Seeding, Site, read
+from exactdp.engine.state.seed_syntax import CALLED, GLOBAL, IMPORTED, MAKERS, File, Seeding, Site, read
 from exactdp.engine.support.origins import in_package_folder, is_installed
 
 
@@ -182,10 +182,18 @@ def global_seed_names(source: str) -> set[str]:
     return read(source).global_seed_names if "seed" in source else set()
 
 
+def _around(homes: Iterable[str]) -> list[File]:
+    """Those of these files, and of the ones that are running, that may seed a global generator."""
+    return [read(text) for text in {*homes, *(text for text, _ in _running())} if "seed" in text]
+
+
 def seed_aliases(homes: Iterable[str]) -> list[set[str]]:
-    """`File.seed_aliases` of these files and of those that are running, for each that has any."""
-    texts = {*homes, *(text for text, _ in _running())}
-    return [own for text in texts if "seed" in text and (own := read(text).seed_aliases) is not None]
+    return [each.seed_aliases for each in _around(homes) if each.seed_aliases is not None]
+
+
+def seeds_by_variable(homes: Iterable[str]) -> bool:
+    """Whether a global generator may get a seed that is not written out."""
+    return any(not isinstance(seed, ast.Constant) for each in _around(homes) for seed in each.global_seeds)
 
 
 @lru_cache(maxsize=1024)

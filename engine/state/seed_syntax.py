@@ -27,6 +27,7 @@ _WIDE = 90  # bits
 _WIDENERS = ("from_bytes", "getrandbits", "intdigest", "hash128")
 _NO_OBJECTS = frozenset(("np", "numpy", "random", "print"))
 _LOGGERS = ("print", "debug", "info", "warning")
+_SPELLERS = ("str", "repr", "int", "float", "dict", "format", "dumps")
 _NONE = ast.Constant(None)
 _SECRETS = frozenset(("secrets", "randbits", "token_bytes", "token_hex", "urandom", "SystemRandom", "uuid4"))
 
@@ -113,6 +114,21 @@ def _kept(scope: ast.AST, takers: _Takers) -> set[str]:
     reads = [node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
     counts = Counter(node.id for node in reads)
     return {node.id for node in reads if id(node) not in spent and counts[node.id] > 1}
+
+
+def _reused(tree: ast.Module, takers: _Takers) -> set[str]:
+    """The globals that seed two generators as they are, or one in a function that is used twice."""
+    reads = Counter(last_name(node) for node in ast.walk(tree))
+    uses = Counter[str]()
+    for statement in tree.body:
+        times = 1 + (isinstance(statement, ast.FunctionDef) and reads[statement.name] > 1)
+        nodes = list(ast.walk(statement))
+        local = {node.arg for node in nodes if isinstance(node, ast.arg)}
+        local |= set(map(last_name, _stores(nodes))) if hasattr(statement, "name") else set()
+        for call in (node for node in nodes if isinstance(node, ast.Call)):
+            seeds = {seed.id for seed, _ in _seeds_given(call, takers) if isinstance(seed, ast.Name)}
+            uses.update(dict.fromkeys(seeds - local, times))
+    return {name for name, count in uses.items() if count > 1}
 
 
 def _behind_seeds(node: ast.AST, takers: _Takers) -> set[str]:
@@ -247,6 +263,16 @@ def _has_a_default(node: ast.AST) -> bool:
     return is_call and len(node.args) > 1 + (last_name(node.func) == "getattr")  # type: ignore[attr-defined]
 
 
+def _spelt(node: ast.AST) -> set[str]:
+    """The variables that its value shows whole, as a text or a container that holds them does."""
+    if isinstance(node, ast.Name):
+        return {node.id}
+    hides = isinstance(node, ast.Attribute | ast.Subscript | ast.Lambda)
+    if hides or (isinstance(node, ast.Call) and last_name(node.func) not in _SPELLERS):
+        return set()
+    return set().union(*map(_spelt, ast.iter_child_nodes(node)))
+
+
 def _only_seeds_or_logs(call: ast.Call) -> bool:
     name = last_name(call.func)
     return "seed" in name or name in MAKERS or name in _LOGGERS
@@ -283,7 +309,7 @@ class File:
             if isinstance(node, ast.Name):
                 node.id = aliases.get(node.id, node.id)
         self._takers = _takers(tree)
-        self._kept = _kept(tree, self._takers)
+        self._kept = _kept(tree, self._takers) | _reused(tree, self._takers)
         for node in ast.walk(tree):
             if isinstance(node, ast.For | ast.comprehension):
                 self._bind(node.target, node.iter, False)
@@ -350,17 +376,20 @@ class File:
         return own | self._elsewhere(changed) | calls
 
     @cached_property
-    def global_seed_names(self) -> set[str]:
-        """The variables that it gives to calls such as `np.random.seed` and `seed_everything`."""
+    def global_seeds(self) -> list[ast.expr]:
+        """What it gives to calls such as `np.random.seed` and `seed_everything`."""
         calls = [call for call in _effects(list(ast.walk(self._tree))) if "seed" in last_name(call.func)]
-        given = [each for call in calls for each in (*call.args, *call.keywords)]
-        nodes = [node for each in given for node in ast.walk(each)]
+        return [each for call in calls for each in (*call.args, *(own.value for own in call.keywords))]
+
+    @cached_property
+    def global_seed_names(self) -> set[str]:
+        nodes = [node for each in self.global_seeds for node in ast.walk(each)]
         callees = {last_name(node.func) for node in nodes if isinstance(node, ast.Call)}
         return {node.id for node in nodes if isinstance(node, ast.Name) and self.is_own(node)} - callees
 
     @cached_property
     def seed_aliases(self) -> set[str] | None:
-        """The names to which it hands such a variable as it is. None if they are used for seeding alone."""
+        """The names to which it hands a global seed's variable. None if they are used for seeding alone."""
         handed: list[tuple[str, ast.AST]] = []
         for node in ast.walk(self._tree) if self.global_seed_names else ():
             if isinstance(node, ast.Assign):
@@ -369,7 +398,7 @@ class File:
                 handed += (("", each) for each in ast.iter_child_nodes(node))
             elif isinstance(node, ast.Call) and not _only_seeds_or_logs(node):
                 handed += [("", each) for each in node.args] + [(k.arg or "", k.value) for k in node.keywords]
-        found = {name for name, value in handed if getattr(value, "id", "") in self.global_seed_names}
+        found = {name for name, value in handed if self.global_seed_names & _spelt(value)}
         return found - {""} if found else None
 
     def is_class(self, name: str) -> bool:

@@ -126,7 +126,7 @@ def run_audit(
     """
     state = State(mechanism)
     doubts, opening = watch_seeds(state.reach), open_with(mechanism, pairs.inputs, state)
-    unseen, views = [*gaps_in(opening, state), *doubts(opening.fresh)], any(map(behind, opening.outputs))
+    unseen, views = [*gaps_in(opening, state), *doubts(opening)], any(map(behind, opening.outputs))
     sampling = partial(_audit, mechanism, pairs, measure, claimed, how, opening)
     found, warnings = wherever_valid(sampling, workers, state)
     if (store := opening.store) and found._constant and found.witness is not None:
@@ -134,7 +134,7 @@ def run_audit(
             f"each input gives one output alone, and the code {store}. So it adds no noise, or it repeats "
             "answers that are stored there; give each call a new, empty store"
         )
-    gaps = tuple(dict.fromkeys([*unseen, *doubts(opening.fresh)]))
+    gaps = tuple(dict.fromkeys([*unseen, *doubts(opening)]))
     warnings = (*gaps, *found.warnings, *[_CHANGED] * state.changed(), *warnings)
     return replace(found, warnings=warnings, _gaps=found._gaps + gaps, _views=views)
 

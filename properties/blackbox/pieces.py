@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from itertools import pairwise, repeat
+from itertools import combinations, pairwise, repeat
 from typing import Any
 
 from exactdp.engine.outputs import flatten
@@ -118,6 +118,22 @@ def _columns(names: tuple[str, ...]) -> list[tuple[str, list[int]]]:
     ]
 
 
+def _is_label(leaf: Any) -> bool:
+    return type(leaf) in (str, int, bool) or (type(leaf) is float and round(leaf, 9) == round(leaf, 4))
+
+
+def _keys(columns: list[tuple[str, list[Any]]]) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    """The columns that tell the rows apart, alone or in twos and threes, with each row's label."""
+    labelling = [(name, column) for name, column in columns if all(map(_is_label, column))]
+    yield from (((name,), own) for name, own in labelling if len(set(own)) == len(own))
+    coarse = [(name, own) for name, own in labelling if 1 < len(set(own)) <= len(own) / 2][:_FEW_COLUMNS]
+    for group in (*combinations(coarse, 2), *combinations(coarse, 3)):
+        names, own = zip(*group, strict=True)
+        labels = [", ".join(map(_spelled, row)) for row in zip(*own, strict=False)]
+        if len(set(labels)) == max(map(len, own)):
+            yield names, labels
+
+
 def keyed(shape: str, names: Sequence[str], leaves: Sequence[Any]) -> dict[Place, Any]:
     """The numbers that go with each label, in whatever order the labels come."""
     columns = [
@@ -125,12 +141,12 @@ def keyed(shape: str, names: Sequence[str], leaves: Sequence[Any]) -> dict[Place
     ]
     kinds = [set(map(type, column)) for _, column in columns]
     found: dict[Place, Any] = {}
-    for (own, labels), kind in zip(columns, kinds, strict=True):
-        if kind in ({str}, {int}) and len(set(labels)) == len(labels):
-            for (name, column), held in zip(columns, kinds, strict=True):
-                if name != own and len(column) == len(labels) and held <= {bool, int, float}:
-                    places = (("{} where {} is {!r:.60}", name, own, label) for label in labels)
-                    found |= zip(places, (max(-1e300, min(x, 1e300)) for x in column), strict=True)
+    for owners, labels in _keys(columns):
+        own = " and ".join(owners)
+        for (name, column), held in zip(columns, kinds, strict=True):
+            if name not in owners and len(column) == len(labels) and held <= {bool, int, float}:
+                places = (("{} where {} is {!r:.60}", name, own, label) for label in labels)
+                found |= zip(places, (max(-1e300, min(x, 1e300)) for x in column), strict=True)
     return found
 
 

@@ -143,7 +143,8 @@ class Survey:
         return (
             repeated
             + ["totals"] * (unfitted and self._named)
-            + ["characters", "remainders", *["keyed"] * self._named] * whole
+            + ["characters", "remainders"] * whole
+            + ["keyed"] * (self._named and (whole or repeats))
         )
 
     def _look(self, sample: Sample, lens: str, rows: int) -> _Seen:

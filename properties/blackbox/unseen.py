@@ -19,6 +19,7 @@ from exactdp.engine.checks.traits import Traits, behind
 from exactdp.engine.outputs import UnknownOutput, flatten
 from exactdp.engine.state import global_seeds
 from exactdp.engine.state.reach import SAVED_TWISTER, Reach
+from exactdp.engine.state.released import released_in
 from exactdp.engine.state.seeds import (
     Secrecy,
     is_known,
@@ -47,7 +48,7 @@ _STORED = (
 )
 
 
-def _doubt(source: Any, use: Any, reach: Reach, streams: set[Hashable]) -> str:
+def _doubt(source: Any, use: Any, reach: Reach, streams: set[Hashable], outputs: list[Any]) -> str:
     """`streams` are those of the other generators that were drawn from. This one's is added."""
     if isinstance(source, np.random.SeedSequence):
         return _KNOWN * all(map(is_known, np.ravel(np.array(source.entropy, object)).tolist()))
@@ -55,7 +56,8 @@ def _doubt(source: Any, use: Any, reach: Reach, streams: set[Hashable]) -> str:
     if seed.secrecy is Secrecy.SECRET:
         is_twin = seed.stream in streams
         streams.add(seed.stream)
-        return _SHOWN * shows(reach.scalars, spellings(source, seed)) or _TWINS * is_twin
+        held = reach.scalars | released_in(outputs).scalars
+        return _SHOWN * shows(held, spellings(source, seed)) or _TWINS * is_twin
     return _KNOWN if seed.secrecy is Secrecy.KNOWN else _UNSURE
 
 
@@ -83,10 +85,10 @@ def _may_be_stored(reach: Reach) -> list[str]:
     ][:1]
 
 
-def watch_seeds(reach: Reach) -> Callable[[bool], list[str]]:
+def watch_seeds(reach: Reach) -> Callable[[Opening], list[str]]:
     """A function that says what is wrong with the seed of a held generator that was drawn from since now.
 
-    It is told whether the calls made other draws. If they made none at all, any generator may have filled an
+    It is told what the first calls showed. If they made no draw at all, any generator may have filled an
     iterator before.
     """
     shared = np.random.mtrand._rand._bit_generator, random._inst
@@ -101,9 +103,9 @@ def watch_seeds(reach: Reach) -> Callable[[bool], list[str]]:
     ]
     others = [(each, each.get_state()) for each in reach.objects if _has_open_seed(each)]
 
-    def doubts(fresh: bool) -> list[str]:
+    def doubts(opening: Opening) -> list[str]:
         moved = [(held, was) for held, was in before if state_of(held.value) != state_of(was)]
-        if not (fresh or moved) and (stored := _may_be_stored(reach)):
+        if not (opening.fresh or moved) and (stored := _may_be_stored(reach)):
             if not before:
                 return stored
             moved = before
@@ -113,7 +115,7 @@ def watch_seeds(reach: Reach) -> Callable[[bool], list[str]]:
         found = [
             doubt + str(held.use or "")
             for held, was in reversed(drawn.values())
-            if (doubt := _doubt(was, held.use, reach, streams))
+            if (doubt := _doubt(was, held.use, reach, streams, opening.outputs))
         ]
         return [*found, *(_UNSURE for each, was in others if not was.equal(each.get_state()))][:1]
 
@@ -138,7 +140,9 @@ def gaps_in(opening: Opening, state: State) -> Iterator[str]:
     """What the first calls show that sampling would miss."""
     if any(_shows_a_seed(output, opening.seeds) for output in opening.outputs):
         yield _SHOWN
-    elif doubt := global_seeds.doubt(opening.globals_used, state.reach):
+    elif doubt := global_seeds.doubt(drawn := opening.globals_used, state.reach) or (
+        global_seeds.doubt_of_outputs(drawn, state.reach, released_in(opening.outputs))
+    ):
         yield doubt
     if opening.by_clock:
         yield _UNSURE

@@ -218,7 +218,7 @@ def bounds(
     if "raise" in np.geterr().values() or "call" in np.geterr().values():
         return [Outcome(None, "NumPy is set to raise on floating-point errors, which the data could cause")]
     with taken_over(reach_of(mechanism, inputs), Effort(1), False, _prepare) as session:
-        bounder = _Bounder(session, mechanism, work, seen)
+        bounder, outputs = _Bounder(session, mechanism, work, seen), list[Any]()
 
         def explore() -> None:
             nonlocal tactics
@@ -250,7 +250,7 @@ def bounds(
         session.guards.steady(explore, lambda first, second: True)
         last = found[-1].account
         if last and len(found) == len(indices) and not 0 <= enough < measure(last):
-            *clear, (doubt, _) = session.guards.steady(confirm, operator.eq)
+            *clear, (doubt, outputs) = session.guards.steady(confirm, operator.eq)
             if doubt:
                 found[len(clear) :] = [Outcome(None, doubt, None, found[len(clear)].notes)]
             elif untested := session.samplers.untested():
@@ -258,4 +258,5 @@ def bounds(
     if found[-1].account:
         with plain_calls(session.reach):
             namesakes.require_none(mechanism, copiers, session.reach)
+        session.guards.generators.check_outputs(session.reach, outputs)
     return [replace(outcome, assumptions=tuple(session.assumptions)) for outcome in found]

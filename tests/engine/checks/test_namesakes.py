@@ -51,6 +51,26 @@ def test_a_change_that_is_read_back(make, build, method):
     assert method == "composition" or "may be the object that it also reads as `known`" in report.reason
 
 
+def test_a_change_in_one_call_of_four():
+    known = [0]
+
+    def mechanism(bits, rng):
+        if rng.random() < 0.25:
+            bits[0] = 1 - bits[0]
+        return bits[0], known[0]
+
+    assert "changes its input" in dp.verify(mechanism, [(known, [1])], epsilon=1.1, method="exact").reason
+
+
+def test_an_answer_that_is_cached_by_identity():
+    known = [[0], [0]]
+
+    def mechanism(rows, rng):
+        return 0.4 if rows is known else len(rows) + rng.laplace()
+
+    assert "`is`" in dp.verify(mechanism, [(known, [[0]])], epsilon=1, method="exact").reason
+
+
 def test_an_input_that_is_only_read_under_both_names():
     known = [0, 1]
     report = dp.verify(

@@ -344,3 +344,20 @@ def test_one_entry_of_many_that_leaves_the_grid_of_its_noise(step, shift, kind, 
         rng = np.random.default_rng(0)
         counts = [sum(report.witness.event(totals(x, rng)) for _ in range(100)) for x in report.witness.pair]
         assert counts[0] > 3 * counts[1] + 10
+
+
+def labelled_by_floats(hot, rng):
+    return rng.permutation(np.column_stack([np.arange(10) / 2, 50.0 * hot[:10] + rng.normal(size=10)]))
+
+
+def labelled_by_two_columns(hot, rng):
+    rows = [(cell // 4, cell % 4, 50.0 * hot[cell] + rng.normal()) for cell in range(16)]
+    return [rows[place] for place in rng.permutation(16)]
+
+
+@pytest.mark.parametrize("table", [labelled_by_floats, labelled_by_two_columns])
+def test_shuffled_rows_are_read_by_their_labels(table):
+    def mechanism(x, rng):
+        return table(np.isin(np.arange(16), [(1, 4), (0, 5)][x]), rng)
+
+    assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="audit", samples=900).verdict == "violated"

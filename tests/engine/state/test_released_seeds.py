@@ -1,0 +1,63 @@
+"""Seeds that reach the output by way of something that was built before the call."""
+
+import runpy
+
+import numpy as np
+import pytest
+
+import exactdp as dp
+
+HEAD = "import datetime, json, pickle, secrets\nimport numpy as np, pandas as pd\n"
+GLOBAL, HELD = "np.random.laplace()", "RNG.laplace()"
+
+
+@pytest.fixture
+def made(tmp_path):
+    def make(setup, noise):
+        path = tmp_path / "job.py"
+        path.write_text(f"{HEAD}{setup}\ndef release(count):\n    return META, count + {noise}\n")
+        return runpy.run_path(str(path))["release"]
+
+    saved = np.random.get_state()
+    yield make
+    np.random.set_state(saved)
+
+
+@pytest.mark.parametrize("method", ["exact", "composition", "audit"])
+@pytest.mark.parametrize(
+    ("setup", "noise"),
+    [
+        ("np.random.seed(42)\nMETA = pd.DataFrame([{'seed': 42}]).to_json()", GLOBAL),
+        ("def job(): return '4711'\nnp.random.seed(int(job()))\nMETA = 'job ' + job()", GLOBAL),
+        ("DAY = datetime.date(2024, 5, 17)\nnp.random.seed(DAY.toordinal())\nMETA = f'of {DAY}'", GLOBAL),
+        ("np.random.seed(1735689600)\nMETA = 1735689600.25", GLOBAL),
+        ("np.random.seed()\nMETA = pickle.dumps(np.random.get_state())", GLOBAL),
+        ("np.random.seed()\nMETA = json.dumps(np.random.get_state()[1].tolist())", GLOBAL),
+        (
+            "C = {'seed': secrets.randbits(128)}\nRNG = np.random.default_rng(C['seed'])\n"
+            "META = pd.DataFrame([C]).astype(str)",
+            HELD,
+        ),
+        (
+            "S = secrets.randbits(128)\ndef make(): return np.random.default_rng(S)\n"
+            "META = 10 + make().laplace()\nRNG = make()",
+            HELD,
+        ),
+    ],
+)
+def test_an_output_that_gives_the_noise_away(setup, noise, method, made):
+    report = dp.verify(made(setup, noise), [(3, 4)], epsilon=1, method=method, samples=1000)
+    assert (report.verdict, report.clean) == ("undecided", False)
+    assert "seed" in report.reason
+
+
+@pytest.mark.parametrize("method", ["exact", "composition", "audit"])
+@pytest.mark.parametrize(
+    ("setup", "noise"),
+    [
+        ("N = 1\nnp.random.seed(N)\nMETA = {'epsilon': 1, 'rows': 'about 20'}", GLOBAL),
+        ("S = secrets.randbits(128)\nRNG = np.random.default_rng(S)\nMETA = 'run 20240517'", HELD),
+    ],
+)
+def test_an_output_that_does_not(setup, noise, method, made):
+    assert dp.verify(made(setup, noise), [(3, 4)], epsilon=1, method=method, samples=1000).clean
