@@ -18,7 +18,7 @@ from exactdp.engine.capture.imports import wrap_imports
 from exactdp.engine.capture.patches import Patches
 from exactdp.engine.state.global_seeds import NumbaStream, numba_streams
 from exactdp.engine.state.reach import Reach
-from exactdp.engine.state.seeds import state_of
+from exactdp.engine.state.seeds import source_of, state_of
 from exactdp.engine.support.origins import package_of
 
 _ALIASES = {"seed": "seed", "ranf": "random_sample", "sample": "random_sample"}
@@ -114,11 +114,13 @@ def _routed(reach: Reach, legacy: RandomState, standard: random.Random) -> Itera
 
 @contextmanager
 def _borrowed() -> Iterator[None]:
-    saved = random.getstate(), np.random.get_state(legacy=False)
+    bits = source_of(np.random.mtrand._rand)
+    saved = random.getstate(), np.random.get_state(legacy=False), bits.__getstate__()
     try:
         yield
     finally:
         random.setstate(saved[0])
+        bits.__setstate__(saved[2])  # Seeding drops its `seed_seq`.
         np.random.set_state(saved[1])
 
 

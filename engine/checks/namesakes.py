@@ -36,6 +36,14 @@ def _form(part: Part) -> Hashable:
     return part.reader, base.__len__(part.holder)
 
 
+def _is_beside_is(known: Part, reach: Reach) -> bool:
+    """Whether the code may test this very container with `is`, and not an object that it belongs to."""
+    if known.use is None or known.use.name not in bytecode.identity_operands(known.use.code):
+        return False
+    named = (part for part in reach.parts if part.reader is readers.PLACE and part.use == known.use)
+    return next((part.holder.get() for part in named), None) is known.holder
+
+
 def _refusal(deed: str, known: Part) -> Refusal:
     return Refusal(
         f"the code {deed} its input, which may be the object that it also reads as {name_of(known)}; "
@@ -57,7 +65,7 @@ def require_none(mechanism: Mechanism, copiers: Iterable[Callable[[], Any]], rea
             for known in by_name().parts:
                 if id(known.holder) not in own.by_id and (form := _form(known)) in shared:
                     alike[form].append(known)
-                    if known.use and known.use.name in bytecode.identity_operands(known.use.code):
+                    if _is_beside_is(known, by_name()):
                         raise _refusal("may use `is` on", known)
             twins = {
                 id(part): known

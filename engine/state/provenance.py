@@ -155,6 +155,8 @@ def seedings(names: list[Name], source: str, standard: bool, lost: tuple[type, .
     If none is a global that is made with one, the generator may be any that is made without becoming one.
     A written seed of the kinds in `lost` may not show in the state, so it counts as computed.
     """
+    if any(name in read(text).copied for name, home in names for text in (source, home) if name in text):
+        return {Seeding.COMPUTED}  # What the copy has drawn may have been kept.
     own, texts = list[Site](), list(sources())
     for name, home in names:
         files = [home] if _binds(home, name) else texts  # It may be imported.

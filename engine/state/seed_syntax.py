@@ -18,6 +18,7 @@ MAKERS = frozenset(
     + ("Generator", "Random", "seed", "manual_seed")
 )
 _SETTERS = ("setstate", "set_state")
+_COPIERS = ("deepcopy", "copy.deepcopy", "pickle.dumps", "pickle.dump")
 _SEED_ARGUMENTS = ("seed", "random_state", "entropy")
 GLOBAL = "."  # the target of a call that seeds a global generator
 IMPORTED = "from "  # before a name of another file's that this one changes
@@ -400,6 +401,20 @@ class File:
                 handed += [("", each) for each in node.args] + [(k.arg or "", k.value) for k in node.keywords]
         found = {name for name, value in handed if self.global_seed_names & _spelt(value)}
         return found - {""} if found else None
+
+    @cached_property
+    def copied(self) -> set[str]:
+        """The globals that code outside all functions copies, rewinds, or takes another's state from."""
+        top = (each for each in self._tree.body if not isinstance(each, ast.FunctionDef | ast.ClassDef))
+        taken: list[ast.AST] = []
+        for node in (node for statement in top for node in ast.walk(statement)):
+            if isinstance(node, ast.Call) and ".".join(_path(node.func)) in _COPIERS:
+                taken += node.args[:1]
+            elif isinstance(node, ast.Call) and last_name(node.func) in _SETTERS:
+                taken += (each.func for each in node.args if isinstance(each, ast.Call))
+            elif _stores([node]) and _path(node)[-2:] == ["bit_generator", "state"]:
+                taken.append(node)
+        return {name for node in taken for name in _path(node)[:1]} - self._foreign
 
     def is_class(self, name: str) -> bool:
         return name in self._classes

@@ -181,7 +181,10 @@ def totals(shape: str, names: Sequence[str], leaves: Sequence[Any]) -> dict[Plac
     for name, run in (*lines.items(), ("output", range(len(own)))):
         found["the sum of {}", name] = round(math.fsum(own[slot] or 0 for slot in run), digits)
     for slot, (before, after) in enumerate(pairwise(own)):
-        if before is not None and after is not None:
+        if type(leaves[slot]) is type(leaves[slot + 1]) is int:  # These may be too wide for floats.
+            step = leaves[slot + 1] - leaves[slot]
+            found["{} - {}", names[slot + 1], names[slot]] = max(-1e300, min(step, 1e300))
+        elif before is not None and after is not None:
             found["{} - {}", names[slot + 1], names[slot]] = round(after - before, digits)
     return found
 

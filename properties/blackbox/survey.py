@@ -25,6 +25,7 @@ BUDGET = 2**19  # values and characters, over all the inputs
 _LEAST_ROWS, _MOST_TOGETHER = 50, 128
 # Noise in single precision repeats about 20 of this many values.
 _REPEAT_ROWS, _REPEAT_COLUMNS, _LEAST_REPEATED = 20_000, 8, 60
+_WIDEST_FITTED = 1e9  # A step of 1 in a wider integer may be taken for rounding.
 _SHORT = 40  # bytes or characters, too few to be worth compressing
 _ENCODED = re.compile(r"[A-Za-z0-9+/=_-]{80}")
 
@@ -140,6 +141,7 @@ class Survey:
         repeated = ["values", *["rows"] * self._named] * repeats
         # Elsewhere a fitted sum of the columns finds all that this lens could.
         unfitted = head.shape[1] > MOST_FITTED or (head.shape[1] > 1 and bool(np.isnan(head).any()))
+        unfitted |= whole and head.shape[1] > 1 and bool((np.abs(head) > _WIDEST_FITTED).any())
         return (
             repeated
             + ["totals"] * (unfitted and self._named)

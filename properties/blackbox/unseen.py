@@ -62,12 +62,13 @@ def _doubt(source: Any, use: Any, reach: Reach, streams: set[Hashable], outputs:
 
 
 def _has_open_seed(held: Any) -> bool:
-    """Whether it is a generator of PyTorch's whose seed is narrow, in the source, or the time."""
+    """Whether it is a generator of PyTorch's whose seed is narrow, written, the time, or the global's."""
     if not is_torch_generator(held) or held is sys.modules["torch"].default_generator:
         return False
     seed, now = held.initial_seed(), time.time()
     is_time = any(abs(seed / unit - now) < now / 100 for unit in (1e3, 1e6, 1e9))
-    return seed < 2**32 or seed == type(held)().initial_seed() or is_time or is_known(seed)
+    others = type(held)().initial_seed(), sys.modules["torch"].initial_seed()
+    return seed < 2**32 or seed in others or is_time or is_known(seed)
 
 
 def _may_be_stored(reach: Reach) -> list[str]:
@@ -91,7 +92,7 @@ def watch_seeds(reach: Reach) -> Callable[[Opening], list[str]]:
     It is told what the first calls showed. If they made no draw at all, any generator may have filled an
     iterator before.
     """
-    shared = np.random.mtrand._rand._bit_generator, random._inst
+    shared: tuple[Any, ...] = np.random.mtrand._rand._bit_generator, random._inst
     before = [
         (held, deepcopy(source))
         for held in reach.generators
@@ -111,7 +112,11 @@ def watch_seeds(reach: Reach) -> Callable[[Opening], list[str]]:
             moved = before
         # Generators that share one source of bits take turns, and repeat nothing.
         drawn = {id(source_of(held.value)): (held, was) for held, was in moved[::-1]}
-        streams = set[Hashable]()
+        names = global_seeds.NUMPY, global_seeds.STANDARD
+        used = (
+            each for each, name in zip(shared, names, strict=True) if drawn and name in opening.globals_used
+        )
+        streams = {seed_of(each).stream for each in used}
         found = [
             doubt + str(held.use or "")
             for held, was in reversed(drawn.values())

@@ -7,7 +7,7 @@ import pytest
 
 import exactdp as dp
 
-HEAD = "import datetime, json, pickle, secrets\nimport numpy as np, pandas as pd\n"
+HEAD = "import copy, datetime, json, pickle, secrets\nimport numpy as np, pandas as pd\n"
 GLOBAL, HELD = "np.random.laplace()", "RNG.laplace()"
 
 
@@ -18,8 +18,9 @@ def made(tmp_path):
         path.write_text(f"{HEAD}{setup}\ndef release(count):\n    return META, count + {noise}\n")
         return runpy.run_path(str(path))["release"]
 
-    saved = np.random.get_state()
+    bits, saved = np.random.get_bit_generator(), np.random.get_state()
     yield make
+    np.random.set_bit_generator(bits)
     np.random.set_state(saved)
 
 
@@ -43,6 +44,12 @@ def made(tmp_path):
             "META = 10 + make().laplace()\nRNG = make()",
             HELD,
         ),
+        ("RNG = np.random.default_rng()\nMETA = copy.deepcopy(RNG).laplace()", HELD),
+        (
+            "RNG = np.random.default_rng()\nwas = RNG.bit_generator.state\nMETA = RNG.laplace()\n"
+            "RNG.bit_generator.state = was",
+            HELD,
+        ),
     ],
 )
 def test_an_output_that_gives_the_noise_away(setup, noise, method, made):
@@ -61,3 +68,14 @@ def test_an_output_that_gives_the_noise_away(setup, noise, method, made):
 )
 def test_an_output_that_does_not(setup, noise, method, made):
     assert dp.verify(made(setup, noise), [(3, 4)], epsilon=1, method=method, samples=1000).clean
+
+
+@pytest.mark.parametrize("method", ["exact", "audit"])
+def test_a_copy_of_the_global_generator(method, made):
+    np.random.set_bit_generator(bits := np.random.MT19937())
+    release = made("META = None\nRNG = copy.deepcopy(np.random.mtrand._rand)", f"{GLOBAL} - {HELD}")
+    assert dp.verify(lambda x, rng: x + rng.laplace(), [(0, 1)], epsilon=1)
+    assert bits.seed_seq is not None
+    assert release(3)[1] == pytest.approx(3)
+    report = dp.verify(release, [(3, 4)], epsilon=1, method=method, samples=1000)
+    assert not report.clean and "same seed" in report.reason

@@ -382,3 +382,14 @@ def test_the_global_seed_in_the_output(method):
         assert (report.verdict, report.clean) == ("undecided", False)
         noise = 5 * torch.randn((), generator=torch.Generator().manual_seed(run))
         assert float(mechanism(3)[1] - noise) == pytest.approx(3)
+
+
+def test_an_audit_of_a_twin_of_the_global_generator():
+    with torch.random.fork_rng():
+        twin = torch.Generator().manual_seed(torch.seed())
+
+        def mechanism(x):
+            return 5 * torch.randn(()), x + 5 * torch.randn((), generator=twin)
+
+        assert float(torch.diff(torch.stack(mechanism(1)))) == pytest.approx(1, abs=1e-4)
+        assert not dp.verify(mechanism, [(0, 1)], epsilon=1, delta=1e-5, method="audit", samples=1000).clean

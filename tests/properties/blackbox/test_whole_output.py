@@ -361,3 +361,12 @@ def test_shuffled_rows_are_read_by_their_labels(table):
         return table(np.isin(np.arange(16), [(1, 4), (0, 5)][x]), rng)
 
     assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="audit", samples=900).verdict == "violated"
+
+
+@pytest.mark.parametrize("start", [17 * 10**17, 2**127])
+def test_one_shift_for_wide_integers(start):
+    def mechanism(x, rng):
+        shift = int(86400e9 * rng.standard_t(3))
+        return [start + shift, start + 5 + x + shift]
+
+    assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="audit", samples=900).verdict == "violated"
