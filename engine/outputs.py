@@ -372,13 +372,13 @@ def _walk(value: Any, leaves: list[Any], also: Any, names: list[str] | None, met
         if names is not None:
             names.append(place)
         return label or "noisy"
+    if met is not None:
+        met.append(value)
     if names is None and (kind is tuple or kind is list):
         labels = list(map(_PLAIN.get, map(type, value)))
         if None not in labels:
             leaves += value
             return f"{kind.__name__}({', '.join(labels)})"  # type: ignore[arg-type]
-    if met is not None:
-        met.append(value)
     if names is None and kind is np.ndarray and value.dtype.kind in "biuf" and value.dtype.char != "g":
         leaves += value.ravel().tolist()
         return _shape_of_numbers(value.dtype, value.dtype.type, value.shape, value.size)

@@ -15,6 +15,7 @@ _ADAPTERS = {
     "mpmath.libmp.libmpf": "mpmath",
     "numba.core.registry": "numba.dispatch",
     "opendp.mod": "opendp.library",
+    "pandas.api.types": "pandas",
     "pydp._pydp": "pydp",
     "scipy.optimize": "optimize",
     "sklearn.tree._tree": "sklearn_tree",

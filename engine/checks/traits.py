@@ -1,4 +1,4 @@
-"""What an output shows besides its values: a view's base, a layout, its class, the order of a set of texts.
+"""What an output shows besides its values: a view's base, a layout, its class, an order, a shared part.
 
 No event is stated on these, so they must tell nothing. Outputs that look alike must have the same traits,
 on every path and every input.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from itertools import filterfalse
@@ -40,6 +41,7 @@ Trait = tuple[str, Any]  # what to say if it varies, and its value
 
 SCALARS = frozenset((bool, int, float, str, type(None), np.bool_, np.int64, np.float64))
 _METHODS = (FunctionType, staticmethod, classmethod, property)
+_MOST_KEPT = 512  # outputs, whose parts are compared once two parts of another are one object
 _BOOKKEEPING = ("__dataclass_", "__annotat", "__orig_", "_abc_")
 _STORES = ("_ndarray", "_data", "_left", "_right", "_sparse_values")
 _VIEW = "a view of a larger array or table, whose other entries it still holds; return a `.copy()` of it"
@@ -48,6 +50,7 @@ _PART = "a view of a larger tensor, whose other entries it still holds; return a
 _STRIDES = "a tensor whose layout or base varies; return a `.clone()` of it"
 _GRAPH = "a tensor with hooks or a `grad_fn`, which keep what it was computed from; return `.detach()` of it"
 _SETTINGS = "a table whose index range, frequency, flags or masked entries vary; return its values as a list"
+_SHARED = "two equal parts that are one object in some calls alone; return a copy of one"
 _ORDER = "a set whose order varies with how it was built; return `sorted(...)` of it"
 
 
@@ -194,12 +197,38 @@ def behind(output: Any) -> list[Any]:
     return found
 
 
+class _Sharing:
+    """Which parts of an output are one object. Where two are equal, that must not vary."""
+
+    def __init__(self) -> None:
+        self._shared = defaultdict[Hashable, set[tuple[int, int]]](set)
+        self._kept = defaultdict[Hashable, list[list[Any]]](list)
+        self._room = _MOST_KEPT
+
+    def check(self, shape: Hashable, met: list[Any]) -> None:
+        parts = [each for each in met if type(each) in (list, dict, set, np.ndarray) or is_table(each)]
+        if len(parts) < 2:
+            return
+        firsts, shape = dict[int, int](), (shape, len(parts))
+        own = {(firsts.setdefault(id(part), at), at) for at, part in enumerate(parts)}
+        new = {(first, at) for first, at in own if first != at} - self._shared[shape]
+        cases = [(parts, self._shared[shape]), *((each, new) for each in self._kept[shape] if new)]
+        for each, places in cases:
+            if any(each[a] is not each[b] and _reading(each[a]) == _reading(each[b]) for a, b in places):
+                raise Refusal(f"the output holds {_SHARED}")
+        self._shared[shape] |= new
+        if self._room and len(parts) < _MOST_KEPT:
+            self._room -= 1
+            self._kept[shape].append(parts)
+
+
 class Traits:
     """The traits that the outputs of one analysis have shown so far."""
 
     def __init__(self) -> None:
         self._known: dict[Hashable, list[Trait]] = {}
         self._reaches: dict[type, Reach] = {}
+        self._sharing = _Sharing()
 
     def _require_apart(self, kind: type, state: Watch) -> None:
         """An object shows whatever its class and its methods can reach."""
@@ -243,6 +272,8 @@ class Traits:
     ) -> tuple[Hashable, list[Trait]]:
         met: list[Any] = []
         shape, _ = flatten(output, Symbol, None, met)
+        if not symbolic:
+            self._sharing.check(shape, met)
         traits: list[Trait] = []
         columns = 0
         for value in filterfalse(skipped, met) if skipped else met:

@@ -18,7 +18,7 @@ MAKERS = frozenset(
     + ("Generator", "Random", "seed", "manual_seed")
 )
 _SETTERS = ("setstate", "set_state")
-_COPIERS = ("deepcopy", "copy.deepcopy", "pickle.dumps", "pickle.dump")
+_COPIERS = ("deepcopy", "copy.deepcopy", "pickle.dumps", "pickle.dump", "asdict", "dataclasses.asdict")
 _SEED_ARGUMENTS = ("seed", "random_state", "entropy")
 GLOBAL = "."  # the target of a call that seeds a global generator
 IMPORTED = "from "  # before a name of another file's that this one changes

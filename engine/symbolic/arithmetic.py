@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
+from numbers import Number
 from typing import Any, cast
 
 import numpy as np
@@ -373,6 +374,17 @@ def stepped(name: str, function: Callable[..., Any], args: tuple[Any, ...]) -> A
     return steps.put_off(run, name, function, args, joint_kind(*args, real=True))
 
 
+def _equality(name: str, left: Any, right: Any) -> Any:
+    """`==` with a value that the engine has no rule for, where Python would fall back on `is`; else None."""
+    noisy, other = (left, right) if isinstance(left, Symbol) else (right, left)
+    is_row = isinstance(other, Sequence) and not isinstance(other, str | bytes)
+    if is_row and issubclass(kind_of(noisy), np.generic):
+        return current.rules.array_operator(name, noisy, list(other))
+    if isinstance(other, Number | np.generic) and not isinstance(other, str | bytes):
+        return getattr(operator, name)(settle(noisy, f"compared with a `{type(other).__name__}`"), other)
+    return None
+
+
 def operate(name: str, *args: Any) -> Any:
     """Python's operator `name`, where at least one argument is a symbol."""
     for arg in args:
@@ -383,6 +395,8 @@ def operate(name: str, *args: Any) -> Any:
                 return lazily(getattr(operator, name), args, bool)
             if any(type(other) is Deferred for other in args):
                 return getattr(operator, name)(*map(force, args))
+            if name in ("eq", "ne") and (found := _equality(name, *args)) is not None:
+                return found
             return NotImplemented
     if (total := stepped(name, partial(_apply, name), args)) is not None:
         return total
