@@ -49,7 +49,7 @@ _LAYOUT = "an array whose layout, flags or metadata vary; return a `.copy()` of 
 _PART = "a view of a larger tensor, whose other entries it still holds; return a `.clone()` of it"
 _STRIDES = "a tensor whose layout or base varies; return a `.clone()` of it"
 _GRAPH = "a tensor with hooks or a `grad_fn`, which keep what it was computed from; return `.detach()` of it"
-_SETTINGS = "a table whose index range, frequency, flags or masked entries vary; return its values as a list"
+_SETTINGS = "a table whose index range, frequency, zone, flags or masked entries vary; return its values"
 _SHARED = "two equal parts that are one object in some calls alone; return a copy of one"
 _ORDER = "a set whose order varies with how it was built; return `sorted(...)` of it"
 
@@ -138,7 +138,9 @@ def _of_pandas(value: Any) -> Iterator[Trait]:
         yield _SETTINGS, getattr(value, "freq", None)
         stores = [value._values if isinstance(value, pandas.Index) else value]
     for store in stores:
-        yield _SETTINGS, (getattr(store, "freq", None), getattr(store, "unit", None))
+        yield _SETTINGS, [getattr(store, name, None) for name in ("freq", "unit", "fold", "kind")]
+        if isinstance(store, pandas.Interval):
+            yield _SETTINGS, [(type(end), str(getattr(end, "tz", ""))) for end in (store.left, store.right)]
         if hasattr(store, "_mask"):
             yield _SETTINGS, store._data[store._mask].tobytes()
         for array in (store, *(getattr(store, name, None) for name in _STORES)):

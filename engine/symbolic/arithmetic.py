@@ -246,6 +246,8 @@ def _ratio(left: Affine, right: Affine, kind: type) -> Any:
 
 
 def _compared(name: str, left: Any, right: Any) -> Any:
+    if {kind_of(left), kind_of(right)} == {float, np.float16}:
+        refuse("NumPy rounds noise to `float16` to compare it with one; convert that with `float`")
     wrap = np.bool_ if issubclass(joint_kind(left, right), np.generic) else bool
     return wrap(compare_any(name, left, right))
 

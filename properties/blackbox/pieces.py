@@ -21,7 +21,7 @@ MOST_READ = 2**16  # leaves of one output, and characters of one text
 Place = tuple[Any, ...]
 Lens = Callable[[str, Sequence[str], Sequence[Any]], dict[Place, Any]]
 
-NUMBER, _WHOLE = "number {1} {0}", "in output"
+NUMBER, LAST_NUMBER, _WHOLE = "number {1} {0}", "number {1} from the end {0}", "in output"
 
 _NUMERAL = r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 _LABELLED = re.compile(rf"({_NUMERAL})|([^\W\d]+)")
@@ -67,7 +67,7 @@ def _series(where: str, values: list[float]) -> dict[Place, Any]:
     if len(values) == 1 and where != _WHOLE:
         return {(NUMBER, where, 1): values[0]}
     found: dict[Place, Any] = {(NUMBER, where, k): value for k, value in enumerate(values, 1)}
-    found |= {("number {1} from the end {0}", where, k): x for k, x in enumerate(reversed(values), 1)}
+    found |= {(LAST_NUMBER, where, k): x for k, x in enumerate(reversed(values), 1)}
     found["the count of numbers {}", where] = len(values)
     if len(finite := [value for value in values if abs(value) < 1e300]) > 1:
         found["the least number {}", where] = min(finite)

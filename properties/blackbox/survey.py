@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, repeat
+from itertools import chain, repeat, takewhile
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,14 +15,14 @@ import numpy as np
 from exactdp.engine.support import deadline
 from exactdp.properties.blackbox import pieces
 from exactdp.properties.blackbox.features import MOST_FITTED
-from exactdp.properties.blackbox.pieces import LENSES, MOST_READ, NUMBER, Place, is_binary, read
+from exactdp.properties.blackbox.pieces import LAST_NUMBER, LENSES, MOST_READ, NUMBER, Place, is_binary, read
 from exactdp.properties.blackbox.sample import Block, Floats, Sample
 from exactdp.properties.blackbox.screening import best, scores, screened
 from exactdp.properties.events.event import Event, literal
 
 BUDGET = 2**19  # values and characters, over all the inputs
 
-_LEAST_ROWS, _MOST_TOGETHER = 50, 128
+_LEAST_ROWS, _MOST_TOGETHER = 50, 2048
 # Noise in single precision repeats about 20 of this many values.
 _REPEAT_ROWS, _REPEAT_COLUMNS, _LEAST_REPEATED = 20_000, 8, 60
 _WIDEST_FITTED = 1e9  # A step of 1 in a wider integer may be taken for rounding.
@@ -93,6 +93,18 @@ class _Seen:
             ratios, alone = np.append(more[0], ratios), np.append(more[1], alone)
         places = shared + places
         return list(dict.fromkeys(places[i] for i in best(ratios, alone, 2)))
+
+
+def _runs(first: _Seen, second: _Seen, rows: int) -> Iterator[list[Place]]:
+    """The usual numbers in order, and from the end as well if a part of varying length may shift them."""
+    for words in (NUMBER, LAST_NUMBER):
+        series = ((words, "in output", k) for k in range(1, _MOST_TOGETHER + 1))
+        places = list(takewhile(lambda p: min(first.counts[p], second.counts[p]) * 2 > rows, series))
+        if len(places) > 1:
+            yield places
+        ends = ((NUMBER, "in output", k) for k in (len(places), len(places) + 1))
+        if [each.counts[end] for end in ends for each in (first, second)] == [rows, rows, 0, 0]:
+            return
 
 
 def _is_plain(samples: Sequence[Sample]) -> bool:
@@ -171,8 +183,7 @@ class Survey:
             if places := a.suspects(b):
                 yield Pieces(lens, places), others, False
             if lens == "numbers":
-                series = [(NUMBER, "in output", k + 1) for k in range(_MOST_TOGETHER)]
-                if len(places := [p for p in series if min(a.counts[p], b.counts[p]) * 2 > rows]) > 1:
+                for places in _runs(a, b, rows):
                     yield Pieces(lens, places), others, True
 
 

@@ -1,8 +1,9 @@
-"""Whether two equal parts of an output are one object can show the data."""
+"""What an output shows beside its values: which equal parts are one object, and a time zone."""
 
 import copy
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import exactdp as dp
@@ -27,3 +28,14 @@ def test_the_best_round_which_may_be_the_last():
         return max(first, last), last
 
     assert dp.verify(mechanism, [(0, 1)], epsilon=1).verdict == "holds"
+
+
+def window(zone, day=1):
+    return pd.Interval(pd.Timestamp(2020, 1, day, tz=zone), pd.Timestamp(2020, 2, 1, tz=zone))
+
+
+def test_the_zone_of_an_interval():
+    zones = "Europe/Paris", "Europe/Berlin"
+    assert repr(window(zones[0])) == repr(window(zones[1]))
+    assert dp.verify(lambda x: window(zones[x]), [(0, 1)], epsilon=1, method="exact").verdict == "undecided"
+    assert dp.verify(lambda x, rng: window("UTC", 2 if x + rng.laplace() > 0 else 1), [(0, 1)], epsilon=1)

@@ -110,3 +110,11 @@ def test_a_power_that_overflows_on_one_input(mechanism, noisy):
 
 def test_a_low_power_is_a_last_step():
     assert dp.verify(lambda x, rng: (x + rng.laplace()) ** 8, [(0, 1)], epsilon=1).method == "exact"
+
+
+def test_a_comparison_in_half_precision():
+    def mechanism(x, rng):
+        return 3 if rng.random() < np.float16(1) else x
+
+    assert not np.float16(1) > 0.9999
+    assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict == "undecided"

@@ -370,3 +370,19 @@ def test_one_shift_for_wide_integers(start):
         return [start + shift, start + 5 + x + shift]
 
     assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="audit", samples=900).verdict == "violated"
+
+
+def share_after_suppressed_cells(x, rng):
+    count, cells = 300 + rng.laplace(scale=30), rng.laplace(size=4).tolist()
+    lines = [f"region {i}: {cell:.1f}" for i, cell in enumerate(cells) if cell > 0]
+    return "\n".join([*lines, f"smokers: {count:.3f} (share {count / (1000 + x):.6f})"])
+
+
+def one_draw_for_a_long_file(x, rng):
+    counts = np.arange(200) % 7 + x * (np.arange(200) == 150) + rng.laplace(scale=100)
+    return "\n".join(f"{i},{count:.2f}" for i, count in enumerate(counts.tolist()))
+
+
+@pytest.mark.parametrize("mechanism", [share_after_suppressed_cells, one_draw_for_a_long_file])
+def test_two_related_numbers_far_into_a_text(mechanism):
+    assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="audit", samples=1500).verdict == "violated"
