@@ -199,9 +199,10 @@ def bounded(work: Callable[..., _Result], *arguments: Any) -> _Result:
     """`work(*arguments)`, stopped wherever it is at the limit. It must have nothing to undo."""
     check()
     try:
-        with _timer():
+        with interrupts.put_off(), _timer():
             try:
                 clock.computing = True
+                check()
                 return work(*arguments)
             finally:
                 clock.computing = False
