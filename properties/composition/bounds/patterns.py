@@ -10,6 +10,7 @@ import numpy as np
 from exactdp.properties.composition.bounds import precision, spans
 from exactdp.properties.composition.bounds.clipping import (
     DEPTH,
+    is_less_its_extreme,
     largest,
     least,
     part_of_a_norm,
@@ -321,10 +322,10 @@ def unnormalised(chances: Tracked) -> Tracked:
 
 def _takes_off_an_extreme(exponent: Tracked, depth: int = DEPTH) -> bool:
     name, *parts = exponent.made
-    if name in ("maximum", "minimum"):  # Against a known number, it only clips.
-        return all(fixed(part) is None for part in parts)
+    if is_less_its_extreme(exponent):
+        return True
     if not depth or name not in (*_SHIFTS, "multiply", "divide", "either"):
-        return name in ("largest", "smallest", "log of the sum")
+        return False
     return any(_takes_off_an_extreme(part, depth - 1) for part in parts if type(part) is Tracked)
 
 

@@ -210,3 +210,16 @@ def test_weights_that_all_underflow_on_one_input(weigh, top, bound):
     totals = [weigh(-np.abs(count - np.arange(2.0)), top).sum() for count in (746, 747)]
     assert totals[0] > 0 and (totals[1] > 0) == top
     assert (bound(mechanism, (746.0, 747.0)) < math.inf) == top
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_score_that_is_a_largest_error_can_underflow_too(bound):
+    def weigh(count, start):
+        return np.exp(-np.abs(count - (start + np.arange(4.0).reshape(2, 2))).max(axis=1))
+
+    def mechanism(count, rng):
+        weights = weigh(count, rng.integers(1000))
+        return rng.choice(2, p=weights / weights.sum())
+
+    assert weigh(747, 0).sum() > 0 == weigh(748, 0).sum()
+    assert bound(mechanism, (747.0, 748.0)) == math.inf
