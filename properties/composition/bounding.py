@@ -250,7 +250,8 @@ def bounds(
         session.guards.steady(explore, lambda first, second: True)
         last = found[-1].account
         if last and len(found) == len(indices) and not 0 <= enough < measure(last):
-            *clear, (doubt, outputs) = session.guards.steady(confirm, operator.eq)
+            *clear, (doubt, _) = tried = session.guards.steady(confirm, operator.eq)
+            outputs = [output for _, own in tried for output in own]
             if doubt:
                 found[len(clear) :] = [Outcome(None, doubt, None, found[len(clear)].notes)]
             elif untested := session.samplers.untested():

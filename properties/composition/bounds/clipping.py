@@ -298,9 +298,7 @@ def _is_under(value: Tracked, top: Tracked) -> bool:
 
 
 def is_less_its_extreme(value: Tracked) -> bool:
-    """Whether it is an array less its own extreme, or an item less the `max` of a list that holds it."""
-    name, *parts = value.made
-    return _from_the_top(value) is not None or (name == "subtract" and _is_under(*parts))
+    return _from_the_top(value) is not None
 
 
 def tamed(value: Tracked, exposed: bool) -> Tracked:

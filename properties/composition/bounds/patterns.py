@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactdp.properties.composition.bounds import precision, spans
+from exactdp.properties.composition.bounds import spans
 from exactdp.properties.composition.bounds.clipping import (
     DEPTH,
-    is_less_its_extreme,
     largest,
     least,
     part_of_a_norm,
@@ -24,7 +23,6 @@ from exactdp.properties.composition.bounds.tracked import (
     Kind,
     NoRule,
     Tracked,
-    Unfollowed,
     common_kind,
     fixed,
     require_alike,
@@ -318,32 +316,6 @@ def unnormalised(chances: Tracked) -> Tracked:
         ):
             return summed[0]  # type: ignore[no-any-return]
     raise NoRule("probabilities that depend on the data must be written as `weights / weights.sum()`")
-
-
-def _takes_off_an_extreme(exponent: Tracked, depth: int = DEPTH) -> bool:
-    name, *parts = exponent.made
-    if is_less_its_extreme(exponent):
-        return True
-    if not depth or name not in (*_SHIFTS, "multiply", "divide", "either"):
-        return False
-    return any(_takes_off_an_extreme(part, depth - 1) for part in parts if type(part) is Tracked)
-
-
-def _least_exponent(weights: Tracked, depth: int = DEPTH) -> float:
-    """How low the exponentials in it may bring its largest entry, as a logarithm."""
-    name, *parts = uncopied(weights).made
-    if name == "exp":
-        return 0.0 if _takes_off_an_extreme(parts[0]) else min(0.0, float(np.max(parts[0].span.lo)))
-    if not depth or name not in ("multiply", "stacked", "either"):
-        return 0.0
-    found = [_least_exponent(part, depth - 1) for part in parts]
-    return sum(found) if name == "multiply" else max(found) if name == "stacked" else min(found)
-
-
-def require_no_underflow(weights: Tracked) -> None:
-    """A choice raises if all its weights are 0. An exponent with no bound at all is left to the trials."""
-    if -1e15 < _least_exponent(weights) < math.log(precision.limits(weights.numpy).small):
-        raise Unfollowed("all the weights may underflow to 0 on one input; subtract the largest score first")
 
 
 def tilt(weights: Tracked) -> float:

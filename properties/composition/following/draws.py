@@ -21,7 +21,7 @@ from exactdp.engine.capture.models import untouched
 from exactdp.engine.capture.numpy_random import StandInGenerator, StandInState
 from exactdp.engine.capture.shared import Routed
 from exactdp.engine.symbolic.run import active
-from exactdp.properties.composition.bounds import elementwise, patterns, spans
+from exactdp.properties.composition.bounds import elementwise, patterns, spans, underflow
 from exactdp.properties.composition.bounds.spans import POSITIVE, Span
 from exactdp.properties.composition.bounds.tracked import (
     NUMERIC,
@@ -347,7 +347,7 @@ class Draws(Containers):
             sharp = float(np.abs(logs).max() + margin) if whole else sharp
         else:
             bare = patterns.unnormalised(weights) if normalised else weights
-            patterns.require_no_underflow(bare)
+            underflow.require_none(bare)
             width = patterns.tilt(bare)
         self._choose(width, weights, width, times, sharp)
         return weights.shape

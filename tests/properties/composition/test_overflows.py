@@ -223,3 +223,45 @@ def test_a_score_that_is_a_largest_error_can_underflow_too(bound):
 
     assert weigh(747, 0).sum() > 0 == weigh(748, 0).sum()
     assert bound(mechanism, (747.0, 748.0)) == math.inf
+
+
+def softened(scores):
+    return np.exp(scores - scores.max())
+
+
+LEFT = np.array([False, True])
+# Each has a largest weight of about e⁻ᵈ, where d is how far the count lies from a candidate.
+VANISHING = {
+    "mask": lambda d: softened(-d * LEFT) * LEFT,
+    "where": lambda d: np.where(LEFT, softened(-d * LEFT), 0.0),
+    "list": lambda d: np.array([w * left for w, left in zip(softened(-d * LEFT), (0, 1), strict=True)]),
+    "quotient": lambda d: np.exp(-d / 2) / np.exp(d / 2),
+    "power": lambda d: math.e**-d,
+    "square": lambda d: np.exp(-d / 2) ** 2,
+    "prior": lambda d: np.exp(-d / 2) * np.full(2, math.exp(-373)),
+    "penalty": lambda d: np.exp((d - d.max()) - d),
+    "scaled down": lambda d: np.exp(-d / 2) / math.exp(373),
+    "the rest of a list": lambda d: np.array([math.exp(x - max(0 * d[0], -d[1])) for x in (-d[0], -d[1])]),
+    "entries": lambda d: softened(-d * LEFT)[[1, 1]],
+}
+
+
+@pytest.mark.parametrize("weigh", VANISHING.values(), ids=VANISHING)
+def test_weights_vanish_in_many_ways(weigh, bound, no_turns):
+    def mechanism(count, rng):
+        start = np.clip(rng.laplace(400, 0.01), 0, 800)
+        weights = weigh(np.abs(count - start) + np.zeros(2))
+        return start, rng.choice(2, p=weights / weights.sum())
+
+    assert weigh(np.full(2, 740.0)).sum() > 0 == weigh(np.full(2, 750.0)).sum()
+    assert bound(mechanism, (750.0, 751.0)) == math.inf
+
+
+@pytest.mark.parametrize("name", ["mask", "where", "list", "quotient", "power", "square", "penalty"])
+def test_the_same_weights_are_certified_where_they_cannot_vanish(name, bound):
+    def mechanism(count, rng):
+        start = np.clip(rng.laplace(5, 1), 0, 10)
+        weights = VANISHING[name](np.abs(count - start) + np.zeros(2))
+        return start, rng.choice(2, p=weights / weights.sum())
+
+    assert bound(mechanism, (7.0, 8.0)) < math.inf
