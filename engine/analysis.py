@@ -23,7 +23,7 @@ from exactdp.engine.capture.calls import UnknownNative
 from exactdp.engine.capture.generators import SECRET_SEED
 from exactdp.engine.capture.imports import follow_computed_imports, wrap_imports
 from exactdp.engine.capture.shared import private_globals
-from exactdp.engine.checks import namesakes
+from exactdp.engine.checks.namesakes import Namesakes
 from exactdp.engine.checks.spot_check import spot_check
 from exactdp.engine.compose import Composition
 from exactdp.engine.errors import Nested, Unsupported
@@ -226,7 +226,9 @@ def analyse(
     require_outermost()
     call, copiers = caller(mechanism), [copier(data, mechanism) for data in inputs]
     slot = CellType(mechanism)  # The mechanism itself may get a stand-in.
-    with taken_over(reach_of(slot, inputs), effort, enumerating) as session:
+    namesakes = Namesakes(mechanism, copiers, reach := reach_of(slot, inputs))
+    copiers = namesakes.copiers
+    with taken_over(reach, effort, enumerating) as session:
         laws = session.guards.steady(
             partial(_laws, session, slot.cell_contents, copiers, apart, factor),
             lambda first, second: all(map(law.same, first, second)),
@@ -246,6 +248,6 @@ def analyse(
         undo.callback(rewind)
         for found, fresh in zip(laws, copiers, strict=True):
             spot_check(found, partial(plainly, fresh), samples, loose=bool(session.samplers))
-        namesakes.require_none(mechanism, copiers, session.reach)
+    namesakes.require_none()
     session.guards.generators.check_outputs(session.reach, outputs)
     return Analysis(laws, (SECRET_SEED, *session.assumptions))

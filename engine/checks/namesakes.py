@@ -6,24 +6,19 @@ two to be one object, and a run would not.
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from functools import cache, partial
-from itertools import islice
+from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
-
-from exactdp.engine.calling import Mechanism, caller
-from exactdp.engine.session import call_plainly
+from exactdp.engine.calling import Mechanism
 from exactdp.engine.state import bytecode, readers
 from exactdp.engine.state.natives import native_base
 from exactdp.engine.state.reach import Part, Reach
-from exactdp.engine.state.snapshot import Snapshot, name_of
+from exactdp.engine.state.snapshot import name_of
 from exactdp.engine.support.signals import Refusal
 
-_MOST_CALLS, _PATIENCE = 400, 1.0  # on each input, and CPU seconds for all but the first of them
+Copier = Callable[[], Any]
 
 
 def _form(part: Part) -> Hashable:
@@ -51,32 +46,55 @@ def _refusal(deed: str, known: Part) -> Refusal:
     )
 
 
-def require_none(mechanism: Mechanism, copiers: Iterable[Callable[[], Any]], reach: Reach) -> None:
-    """Call it under `plain_calls`. `reach` takes in all that the mechanism can reach."""
-    forms = set(map(_form, reach.parts)) - {None}
-    call, rng, by_name = caller(mechanism), np.random.default_rng(0), cache(partial(Reach, mechanism))
-    end = time.process_time() + _PATIENCE
-    for fresh in copiers if forms else ():
-        for count in range(_MOST_CALLS):
-            own = Reach(data := fresh())
-            if not (shared := forms.intersection(map(_form, own.parts))):
-                break
-            before, alike = Snapshot(own), defaultdict[Hashable, list[Part]](list)
-            for known in by_name().parts:
-                if id(known.holder) not in own.by_id and (form := _form(known)) in shared:
-                    alike[form].append(known)
-                    if _is_beside_is(known, by_name()):
-                        raise _refusal("may use `is` on", known)
-            twins = {
-                id(part): known
-                for part, copy in before.saved
-                for known in islice(
-                    (x for x in alike.get(_form(part), ()) if x.reader.same(x.holder, copy)), 1
-                )
-            }
-            if not twins or (count and time.process_time() > end):
-                break
-            call_plainly(partial(call, data, rng))
-            for part, _ in before.changes():
-                if id(part) in twins:
-                    raise _refusal("changes", twins[id(part)])
+class Namesakes:
+    """Watches every copy of an input that equals something which the mechanism knows by name.
+
+    Make it before the analysis begins. `reach` takes in all that the mechanism can reach.
+
+    Attributes:
+        copiers: Those to use from then on.
+    """
+
+    def __init__(self, mechanism: Mechanism, copiers: Iterable[Copier], reach: Reach) -> None:
+        self._mechanism, self._forms = mechanism, set(map(_form, reach.parts)) - {None}
+        self._refusal: Refusal | None = None
+        self._last: list[tuple[Part, Any, Part]] = []  # parts of the last copy, as they were, and their twins
+        self.copiers = [
+            partial(self._copy, fresh) if self._forms and self._twins(fresh()) else fresh for fresh in copiers
+        ]
+
+    @cached_property
+    def _named(self) -> dict[Hashable, list[tuple[Part, bool]]]:
+        """By form, what the mechanism alone can reach, and whether it may test that with `is`."""
+        reach, found = Reach(self._mechanism), defaultdict(list)
+        for part in reach.parts:
+            found[_form(part)].append((part, _is_beside_is(part, reach)))
+        return found
+
+    def _twins(self, data: Any) -> list[tuple[Part, Any, Part]]:
+        own, found = Reach(data), []
+        for part in own.parts:
+            alike = self._named[form] if (form := _form(part)) in self._forms else []
+            others = [(known, tested) for known, tested in alike if id(known.holder) not in own.by_id]
+            for known in (known for known, tested in others if tested):
+                self._refusal = self._refusal or _refusal("may use `is` on", known)
+            saved = part.reader.save(part.holder) if others else None
+            if twin := next((each for each, _ in others if each.reader.same(each.holder, saved)), None):
+                found.append((part, saved, twin))
+        return found
+
+    def _look(self) -> None:
+        for part, saved, twin in self._last:
+            if not part.reader.same(part.holder, saved):
+                self._refusal = self._refusal or _refusal("changes", twin)
+
+    def _copy(self, fresh: Copier) -> Any:
+        self._look()
+        self._last = self._twins(data := fresh())
+        return data
+
+    def require_none(self) -> None:
+        """Call it after the last run."""
+        self._look()
+        if self._refusal:
+            raise self._refusal

@@ -7,7 +7,7 @@ import linecache
 import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
 from types import CellType
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from exactdp.engine.support.origins import in_package_folder, is_installed
 class Name(NamedTuple):
     word: str
     home: str = ""  # the source of the file whose global it is, where that is known
+    scopes: str = ""  # the qualified name of the function that uses it
 
 
 def _own_spaces() -> list[dict[str, Any]]:
@@ -31,16 +32,21 @@ def _text_of(space: dict[str, Any]) -> str:
     return "".join(linecache.getlines(space.get("__file__") or ""))
 
 
-def names_of(mechanism: Any) -> list[Name]:
-    """The user's global names for a mechanism, or for the object whose method it is."""
-    mechanism = mechanism.cell_contents if type(mechanism) is CellType else mechanism
-    held = id(mechanism), id(getattr(mechanism, "__self__", mechanism))
+def names_where(is_meant: Callable[[Any], bool]) -> list[Name]:
+    """The user's global names for the objects that are meant."""
     return [
         Name(word, _text_of(space))
         for space in _own_spaces()
         for word, value in list(space.items())
-        if id(value) in held
+        if is_meant(value)
     ]
+
+
+def names_of(mechanism: Any) -> list[Name]:
+    """Those for a mechanism, or for the object whose method it is."""
+    mechanism = mechanism.cell_contents if type(mechanism) is CellType else mechanism
+    held = id(mechanism), id(getattr(mechanism, "__self__", mechanism))
+    return names_where(lambda value: id(value) in held)
 
 
 def sources() -> Iterator[str]:
@@ -145,6 +151,21 @@ def _may_be_computed(starts: list[tuple[str, str]], texts: list[str], lost: tupl
     return is_wide or not has_known_steps(parts)
 
 
+@lru_cache(maxsize=256)
+def _copied(source: str, copiers: frozenset[str]) -> set[str]:
+    return read(source).copied(copiers)
+
+
+def may_be_copied(name: Name, source: str) -> bool:
+    """Whether this file or its own may copy or rewind the object, also by a helper that it imports."""
+    forms = name.word, *(f"{scope}.{name.word}" for scope in name.scopes.split("."))
+    return any(
+        _copied(text, frozenset().union(*(read(each).copiers for each in _imported(text)))) & {*forms}
+        for text in {source, name.home}
+        if name.word in text
+    )
+
+
 def _binds(source: str, name: str) -> bool:
     return bool(read(source).involved(name)) or name in read(source).imported
 
@@ -155,10 +176,8 @@ def seedings(names: list[Name], source: str, standard: bool, lost: tuple[type, .
     If none is a global that is made with one, the generator may be any that is made without becoming one.
     A written seed of the kinds in `lost` may not show in the state, so it counts as computed.
     """
-    if any(name in read(text).copied for name, home in names for text in (source, home) if name in text):
-        return {Seeding.COMPUTED}  # What the copy has drawn may have been kept.
     own, texts = list[Site](), list(sources())
-    for name, home in names:
+    for name, home, _ in names:
         files = [home] if _binds(home, name) else texts  # It may be imported.
         own += [site for site in _sites(source) if site.target == name] or [
             site for text in files if name in text for site in _sites(text) if site.target == name
@@ -169,7 +188,7 @@ def seedings(names: list[Name], source: str, standard: bool, lost: tuple[type, .
         site.seeding for site in sites if site.maker in ("", "seed") or (site.maker == "Random") == standard
     }
     starts = [] if own else _running()
-    for name, home in names:
+    for name, home, _ in names:
         starts += [(text, name) for text in (source, home) if _binds(text, name)] or _defining(name, texts)
     return found | ({Seeding.COMPUTED} if _may_be_computed(starts, texts, lost) else set())
 

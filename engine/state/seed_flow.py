@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from exactdp.engine.state.seed_syntax import MAKERS, File, last_name
 
-# Their results are of at most 64 bits, or come from outside the source.
+# Their results are of at most 64 bits, or stand on the command line.
 _ENDS = frozenset(
     ("hash", "len", "ord", "crc32", "adler32", "integers", "generate_state", "time", "time_ns", "getpid")
-    + ("read", "read_text", "readline", "load", "safe_load", "input", "getoption")
+    + ("getoption",)
 )
+_READS = re.compile(r"open|input|read|load|file|connect|request", re.IGNORECASE)
 # They give back what they are given, or what their owner holds.
 _CARRIERS = MAKERS | frozenset(
     ("int", "abs", "min", "max", "list", "tuple", "range", "enumerate", "zip", "iter", "next", "map", "cast")
@@ -72,19 +74,23 @@ def _fields(node: ast.AST) -> list[str]:
 
 
 class _Flow:
-    """Names are matched across files, functions and objects, so a name may have values of another's."""
+    """Names are matched across files, functions and objects, so a name may have values of another's.
+
+    Attributes:
+        reads: Whether the code may read a file, so that a setting may have a value that is not in sight.
+    """
 
     def __init__(self, parts: list[tuple[File, list[ast.AST]]]) -> None:
         self._files = [file for file, _ in parts]
         self._values: dict[str, list[tuple[File, ast.AST]]] = defaultdict(list)
         self._seen: set[tuple[str, bool]] = set()
+        calls = [(file, node) for file, nodes in parts for node in nodes if isinstance(node, ast.Call)]
+        self.reads = any(_READS.search(last_name(call.func)) for _, call in calls)
         for file, nodes in parts:
             for pair in (pair for node in nodes for pair in _bindings(node)):
                 for name, value in _unpacked(*pair):
                     self._values[name].append((file, value))
-        for file, call in (
-            (file, node) for file, nodes in parts for node in nodes if isinstance(node, ast.Call)
-        ):
+        for file, call in calls:
             for _, kind in list(self._values.get(last_name(call.func), ())):
                 for name, value in zip(_fields(kind), call.args, strict=False):
                     self._values[name].append((file, value))
@@ -99,7 +105,10 @@ class _Flow:
     def _entries(self, holder: ast.AST, scaled: bool) -> bool:
         """Those whose keys are computed, so that any text may be one."""
         made = ((file, each) for file, each in self._values[_key(holder)] if isinstance(each, ast.DictComp))
-        return all(self.is_known(file, each, scaled) for file, each in made)
+        return self._in_sight(holder) and all(self.is_known(file, each, scaled) for file, each in made)
+
+    def _in_sight(self, holder: ast.AST) -> bool:
+        return not self.reads or last_name(holder) in ("self", "cls", "os", "environ")
 
     def _call(self, file: File, call: ast.Call, scaled: bool) -> bool:
         name, given = last_name(call.func), [*call.args, *(each.value for each in call.keywords)]
@@ -107,6 +116,8 @@ class _Flow:
             keys = [_key(each) for each in given if _is_text(each)]
             default = given[1 + (name == "getattr") :]
             holder = call.func.value if isinstance(call.func, ast.Attribute) else None
+            if name == "getattr" and not all(map(self._in_sight, given[:1])):
+                return False
             if holder and not (
                 self._entries(holder, scaled) if keys else self.is_known(file, holder, scaled)
             ):
@@ -131,8 +142,10 @@ class _Flow:
                 return self.is_known(file, holder, scaled)
             case ast.Subscript(holder):
                 return self._name(_key(node), scaled) and self._entries(holder, scaled)
-            case ast.Name() | ast.Attribute():
+            case ast.Name():
                 return self._name(_key(node), scaled)
+            case ast.Attribute(holder):
+                return self._name(_key(node), scaled) and self._in_sight(holder)
             case ast.Call():
                 return self._call(file, node, scaled)
             case ast.IfExp(_, first, second):
@@ -193,7 +206,7 @@ def has_known_steps(parts: list[tuple[File, list[ast.AST]]]) -> bool:
     """`parts` holds, by file, the code that may have made a generator."""
     flow = _Flow(parts)
     return all(
-        flow.is_known(file, seed)
+        flow.is_known(file, seed) and not (flow.reads and any(each.arg is None for each in call.keywords))
         for file, call in _meant(parts)
         for callee, _ in parts
         for seed in callee.seeds_given([call])

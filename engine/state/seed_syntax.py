@@ -6,7 +6,7 @@ import ast
 import builtins
 import enum
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -197,6 +197,21 @@ def _stores(nodes: list[ast.AST]) -> list[ast.AST]:
     return [node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store)]
 
 
+def _copied(scope: ast.AST, copiers: Set[str]) -> set[str]:
+    """The names whose objects it copies, rewinds, takes a state from, or hands to one of the `copiers`."""
+    taken: list[ast.AST] = []
+    for node in ast.walk(scope):
+        if isinstance(node, ast.Call) and ".".join(_path(node.func)) in _COPIERS:
+            taken += node.args[:1]
+        elif isinstance(node, ast.Call) and last_name(node.func) in _SETTERS:
+            taken += (node.func, *(each.func for each in node.args if isinstance(each, ast.Call)))
+        elif isinstance(node, ast.Call) and last_name(node.func) in copiers:
+            taken += (node.func, *node.args, *(each.value for each in node.keywords))
+        elif isinstance(node, ast.Assign) and _path(node.targets[0])[-2:] == ["bit_generator", "state"]:
+            taken += (node.targets[0], node.value)
+    return {name for node in taken for name in _path(node)[:1]}
+
+
 def _path(node: ast.AST) -> list[str]:
     """The names in `a.b[0].c`, from the left; none if it does not start with a name."""
     if isinstance(node, ast.Attribute | ast.Subscript) and (start := _path(node.value)):
@@ -300,7 +315,7 @@ class File:
         self.imported = {name: first for name, first, is_own in imports if is_own}
         self.module_words = frozenset(_module_words(tree))
         self._foreign = {name for name, _, _ in imports} - self.imported.keys()
-        functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+        self._functions = functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
         self._properties = {
             each.name for each in functions if any("property" in last_name(d) for d in each.decorator_list)
         }
@@ -403,18 +418,24 @@ class File:
         return found - {""} if found else None
 
     @cached_property
-    def copied(self) -> set[str]:
-        """The globals that code outside all functions copies, rewinds, or takes another's state from."""
+    def copiers(self) -> set[str]:
+        """The functions that copy or rewind something that they are given."""
+        found = set[str]()
+        for node in self._functions * 2:  # One may hand it to a later one.
+            given = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+            found |= {node.name} if given & _copied(node, found) else set()
+        return found
+
+    def copied(self, copiers: Set[str]) -> set[str]:
+        """The globals whose objects it may copy or rewind; and such locals, each as `function.name`."""
         top = (each for each in self._tree.body if not isinstance(each, ast.FunctionDef | ast.ClassDef))
-        taken: list[ast.AST] = []
-        for node in (node for statement in top for node in ast.walk(statement)):
-            if isinstance(node, ast.Call) and ".".join(_path(node.func)) in _COPIERS:
-                taken += node.args[:1]
-            elif isinstance(node, ast.Call) and last_name(node.func) in _SETTERS:
-                taken += (each.func for each in node.args if isinstance(each, ast.Call))
-            elif _stores([node]) and _path(node)[-2:] == ["bit_generator", "state"]:
-                taken.append(node)
-        return {name for node in taken for name in _path(node)[:1]} - self._foreign
+        found = set().union(*(_copied(statement, copiers) for statement in top))
+        for node in self._functions:
+            nodes = list(ast.walk(node))
+            own = {each.arg for each in nodes if isinstance(each, ast.arg)}
+            own |= {each.id for each in _stores(nodes) if isinstance(each, ast.Name)}
+            found |= {f"{node.name}.{name}" if name in own else name for name in _copied(node, copiers)}
+        return found - self._foreign
 
     def is_class(self, name: str) -> bool:
         return name in self._classes

@@ -5,9 +5,11 @@ from __future__ import annotations
 import enum
 import hashlib
 import linecache
+import os
 import pickle
 import random
 import re
+import sys
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -16,7 +18,7 @@ import numpy as np
 from numpy.random import MT19937, BitGenerator, SeedSequence
 from numpy.typing import NDArray
 
-from exactdp.engine.state.provenance import Name, names_of, seedings, sources
+from exactdp.engine.state.provenance import Name, may_be_copied, names_of, names_where, seedings, sources
 from exactdp.engine.state.reach import SAVED_TWISTER, Held, Reach, Use
 from exactdp.engine.state.seed_syntax import Seeding
 
@@ -24,6 +26,7 @@ Words = NDArray[np.uint32]
 
 TWISTER = random.Random.__mro__[1]  # The native class, whose methods no stand-in replaces.
 
+_GENERATORS = np.random.Generator, np.random.RandomState, random.Random
 _BLOCK, _REACH_BACK = 624, 396
 _MOST_BLOCKS = 2048  # how far a stream is searched for its start
 _LONGEST_KEY = 200
@@ -42,22 +45,23 @@ class Seed(NamedTuple):
     numbers: Sequence[int] = ()
 
 
-def _is_written(seed: int) -> bool:
+def _is_written(seed: int, texts: Iterable[str]) -> bool:
     digits = re.compile(rf"\b(?:{seed}|0x0*{seed:x})\b", re.IGNORECASE)
-    return any(digits.search(source.replace("_", "")) for source in sources())
+    return any(digits.search(text.replace("_", "")) for text in texts)
 
 
 def _secrecy(numbers: list[int], seedings: set[Seeding]) -> Secrecy:
     """A seed is secret if the source draws it in secret, or if it is like NumPy's own and not computed."""
-    hidden = [number for number in numbers if number >= _GUESSED and not _is_written(number)]
+    hidden = [number for number in numbers if number >= _GUESSED and not _is_written(number, sources())]
     if not hidden:  # Many small words may still make one wide seed.
         small = sum(number.bit_length() for number in numbers if number < _GUESSED)
         if small <= 32 or seedings == {Seeding.LITERAL}:
             return Secrecy.KNOWN
         return Secrecy.SECRET if seedings == {Seeding.SECRET} else Secrecy.UNSURE
-    widths = [number.bit_length() for number in hidden]
-    drawn = seedings == {Seeding.SECRET} and sum(widths) > 32
-    fresh = Seeding.COMPUTED not in seedings and any(96 < width <= 128 for width in widths)
+    drawn = seedings == {Seeding.SECRET} and sum(number.bit_length() for number in hidden) > 32
+    wide = [number for number in hidden if 96 < number.bit_length() <= 128]
+    given = *os.environ.values(), *sys.orig_argv, *sys.argv
+    fresh = Seeding.COMPUTED not in seedings and any(not _is_written(number, given) for number in wide)
     return Secrecy.SECRET if drawn or fresh else Secrecy.UNSURE
 
 
@@ -176,15 +180,20 @@ def _of_bits(bits: BitGenerator, seedings: set[Seeding]) -> Seed:
 
 def seed_of(source: BitGenerator | random.Random, use: Use | None = None, reach: Reach | None = None) -> Seed:
     """`use` is the name by which code gets to the generator, and `reach` that of the mechanism."""
-    names, codes = ([Name(use.name)], [use.code]) if use else ([], [])
+    names, codes = ([Name(use.name, scopes=use.code.co_qualname)], [use.code]) if use else ([], [])
     if reach is not None:
         names, codes = names + names_of(reach.roots[0]), codes + reach.codes[:1]
     text = "".join(linecache.getlines(codes[0].co_filename)) if codes else ""
+    aliases = (
+        names_where(lambda x: issubclass(type(x), _GENERATORS) and source_of(x) is source) if use else []
+    )
+    # What a copy has drawn may have been kept.
+    copied = {Seeding.COMPUTED} if any(may_be_copied(name, text) for name in names + aliases) else None
     if not isinstance(source, random.Random):
-        return _of_bits(source, seedings(names, text, False, ()))
+        return _of_bits(source, copied or seedings(names, text, False, ()))
     # A text may be too long to be read back, and a number only too far back.
     lost = (str, bytes) if _is_unused(source) else (str, bytes, int, float)
-    return _of_standard(source, seedings(names, text, True, lost))
+    return _of_standard(source, copied or seedings(names, text, True, lost))
 
 
 def yet_to_spawn(generators: Iterable[Held]) -> Iterator[tuple[Held, Held]]:

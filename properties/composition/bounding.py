@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from exactdp.engine.analysis import plain_calls, reach_of, require_outermost, taken_over
+from exactdp.engine.analysis import reach_of, require_outermost, taken_over
 from exactdp.engine.calling import Mechanism, caller, copier
 from exactdp.engine.capture.generators import SECRET_SEED
-from exactdp.engine.checks import namesakes
+from exactdp.engine.checks.namesakes import Namesakes
 from exactdp.engine.session import Effort, Session
 from exactdp.engine.state import bytecode
 from exactdp.engine.support import progress
@@ -217,7 +217,8 @@ def bounds(
     copiers, found, tactics = [copier(data, mechanism) for data in inputs], list[Outcome](), Tactics()
     if "raise" in np.geterr().values() or "call" in np.geterr().values():
         return [Outcome(None, "NumPy is set to raise on floating-point errors, which the data could cause")]
-    with taken_over(reach_of(mechanism, inputs), Effort(1), False, _prepare) as session:
+    namesakes = Namesakes(mechanism, copiers, reach := reach_of(mechanism, inputs))
+    with taken_over(reach, Effort(1), False, _prepare) as session:
         bounder, outputs = _Bounder(session, mechanism, work, seen), list[Any]()
 
         def explore() -> None:
@@ -242,7 +243,8 @@ def bounds(
                 assert outcome.account is not None
                 most = max(outcome.notes.thresholds.values(), default=0.0)
                 trials = Trials(session, mechanism, outcome.account.cost, outcome.marks, most)
-                tried.append((trials.doubt((copiers[first], copiers[second]), outcome.notes), trials.outputs))
+                pair = namesakes.copiers[first], namesakes.copiers[second]
+                tried.append((trials.doubt(pair, outcome.notes), trials.outputs))
                 if tried[-1][0]:
                     break
             return tried
@@ -257,7 +259,6 @@ def bounds(
             elif untested := session.samplers.untested():
                 found[-1] = Outcome(None, f"no trial calls {untested[0]}, so its declared law is not tested")
     if found[-1].account:
-        with plain_calls(session.reach):
-            namesakes.require_none(mechanism, copiers, session.reach)
+        namesakes.require_none()
         session.guards.generators.check_outputs(session.reach, outputs)
     return [replace(outcome, assumptions=tuple(session.assumptions)) for outcome in found]

@@ -87,3 +87,16 @@ def test_an_input_that_is_changed_beside_another_list():
         return sum(rows) + rng.laplace()
 
     assert dp.verify(mechanism, [([5, 0], [5, 7])], epsilon=1).verdict == "holds"
+
+
+def test_a_change_in_one_call_of_a_million():
+    known = [0]
+
+    def mechanism(bits, rng):
+        if rng.random() < 1e-6:
+            bits[0] = 7
+        return known[0]
+
+    report = dp.verify(mechanism, [(known, [1])], epsilon=1, method="exact")
+    assert report.verdict == "undecided"
+    assert "also reads as `known`" in report.reason

@@ -540,3 +540,73 @@ def test_a_seed_in_the_settings_that_a_function_is_given(
         verdict_of(f"{source}own = stream({settings.format(seed)}){DRAWING}", tmp_path, monkeypatch)
         == verdict
     )
+
+
+PUBLISHED = int.from_bytes(b"in every report.", "big")
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        "own = stream(json.load(open('run.json'))['seed'])",
+        "with open('run.json') as file: run = json.load(file)\nown = stream(run.get('seed'))",
+        "own = Holder(**json.loads(pathlib.Path('run.json').read_text())).rng",
+        "class Own:\n    def __init__(self, given): self.rng = np.random.default_rng(given['seed'])\n"
+        "def settings(): return json.load(open('run.json'))\nown = Own(settings()).rng",
+        "own = stream(types.SimpleNamespace(**json.load(open('run.json'))).seed)",
+        "own = stream(getattr(types.SimpleNamespace(**json.load(open('run.json'))), 'seed', None))",
+        "own = stream(int(open('seed.txt').read()))",
+        "own = stream(int(os.environ['A_SEED']))",
+    ],
+)
+def test_a_wide_seed_from_outside_the_source(route, tmp_path, monkeypatch):
+    (tmp_path / "run.json").write_text(f'{{"seed": {PUBLISHED}}}')
+    (tmp_path / "seed.txt").write_text(str(PUBLISHED))
+    if "environ" in route:
+        monkeypatch.setenv("A_SEED", str(PUBLISHED))
+    source = f"import os, pathlib, types\n{ROUTES}{route}\n"
+    source += "assert own.bit_generator.seed_seq.entropy.to_bytes(16, 'big') == b'in every report.'"
+    assert verdict_of(source + DRAWING, tmp_path, monkeypatch) == "undecided"
+
+
+def test_other_settings_from_a_file(tmp_path, monkeypatch):
+    (tmp_path / "run.json").write_text('{"name": "census"}')
+    source = "class Own(Holder):\n    def __init__(self, name, seed=None): super().__init__(seed)\n"
+    source += "own = Own(json.load(open('run.json'))['name']).rng"
+    assert verdict_of(ROUTES + source + DRAWING, tmp_path, monkeypatch) == "holds"
+
+
+PEEKING = """
+import copy, pickle
+def by_copy(rng): return copy.deepcopy(rng).laplace()
+def by_pickle(rng): return pickle.loads(pickle.dumps(rng)).laplace()
+def by_rewinding(rng):
+    saved = rng.bit_generator.state
+    noise = rng.laplace()
+    rng.bit_generator.state = saved
+    return noise
+def by_a_second_helper(rng): return by_copy(rng)
+def by_name(_): return copy.deepcopy(own).laplace()
+def by_drawing(rng): return rng.laplace()
+"""
+
+
+@pytest.mark.parametrize(
+    "peek", ["by_copy", "by_pickle", "by_rewinding", "by_a_second_helper", "by_name", "by_drawing"]
+)
+@pytest.mark.parametrize(
+    "use",
+    [
+        "own = np.random.default_rng()\npreview = {}(own)\n"
+        "def mechanism(count): return count + own.laplace(), preview",
+        "own = np.random.default_rng()\ndef build(held):\n    preview = {}(held)\n"
+        "    return lambda count: (count + held.laplace(), preview)\nmechanism = build(own)",
+    ],
+)
+def test_a_preview_that_a_helper_draws(peek, use, tmp_path, monkeypatch):
+    helpers = PEEKING if peek == "by_name" else PEEKING.replace("copy.deepcopy(own)", "own")
+    source, space = helpers + use.format(peek), {"np": np}
+    exec(source, space)
+    answer, preview = space["mechanism"](0)
+    assert (answer == preview) == (peek != "by_drawing")
+    assert verdict_of(source, tmp_path, monkeypatch) == ("holds" if peek == "by_drawing" else "undecided")
