@@ -46,7 +46,7 @@ def point_sanitizer(dp):
 
 
 def threshold_sanitizer(dp):
-    return _sanitizer(dp, "threshold_sanitizer", 2)
+    return _sanitizer(dp, "threshold_sanitizer", 32)
 
 
 # Each with the sizes that are then made ten times larger.

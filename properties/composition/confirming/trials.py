@@ -18,6 +18,7 @@ from exactdp.engine.outputs import Raised
 from exactdp.engine.session import Session
 from exactdp.engine.state import bytecode
 from exactdp.engine.state.places import Place
+from exactdp.properties.composition.bounds.near import SCALES
 from exactdp.properties.composition.confirming.hooks import Hook, hooked, plan_of
 from exactdp.properties.composition.confirming.runs import (
     Coupled,
@@ -33,7 +34,6 @@ from exactdp.properties.composition.following.noise import Notes
 from exactdp.properties.composition.spots import Mark
 
 _FAR = (0, 0, 30, 2000)  # for each trial, in scales of the noise
-_PUSH = 15
 _TIMES = 16  # that the second set of trials takes each way in a row, which shows a step that is undercounted
 _MOST_SETS, _WORK = 8, 8000  # Short code gets the trials several times over, up to this much work.
 
@@ -123,11 +123,12 @@ class Trials:
 
     def _overflows(self, copiers: Sequence[Callable[[], Any]], rate: float, notes: Notes, sets: int) -> bool:
         """Whether an overflow that could tell the inputs apart is within reach of the noise."""
-        pushes = [(0, -_PUSH), *((number, _PUSH) for number in range(1 + 2 * sets))]
+        pushes = [(0, -SCALES), *((number, SCALES) for number in range(1 + 2 * sets))]
         for number, push in pushes if notes.may_overflow else ():
             failures = []
             for fresh in copiers:
-                self._run(Coupled(self.plan, Trial(number, 0, rate, push)), fresh)
+                far = number > 1  # so that unlikely candidates are chosen too
+                self._run(Coupled(self.plan, Trial(number, far, rate, push)), fresh)
                 failures.append(self.failed)
             # An exponent that the data move overflows on one input alone somewhere short of here.
             if any(failures) and (notes.overflows_with_data or not all(failures)):
@@ -168,7 +169,7 @@ class Trials:
                     return f"a run on plain numbers does not confirm the bound: {parting}"
             if self._overflows(copiers, rate, notes, sets):
                 return (
-                    f"with the noise {_PUSH} scales out, `exp` overflows or underflows in a way that "
+                    f"with the noise {SCALES} scales out, `exp` overflows or underflows in a way that "
                     "the data can change; bound the exponent, or take the largest off"
                 )
         finally:

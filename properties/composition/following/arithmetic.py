@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from exactdp.properties.composition.bounds import arrays, clipping, elementwise, precision, rows, spans
+from exactdp.properties.composition.bounds import arrays, clipping, elementwise, near, precision, rows, spans
 from exactdp.properties.composition.bounds.rows import Rows
 from exactdp.properties.composition.bounds.tracked import (
     NUMERIC,
@@ -159,6 +159,7 @@ class Arithmetic(Specimens):
             if name in ("exp", "expm1", "power") and spans.some(spans.magnitude(operands[-1].span) > most):
                 if self.trying and risky and not result.numpy:
                     raise NoRule(f"`{name}` may overflow on one input and be caught; bound its operand")
+                result = near.exponential(result, risky)
                 self.notes.may_overflow = True
                 self.notes.overflows_with_data |= not operands[-1].public
             self.notes.bulk += math.prod(result.shape or ())

@@ -21,7 +21,7 @@ from exactdp.engine.capture.models import untouched
 from exactdp.engine.capture.numpy_random import StandInGenerator, StandInState
 from exactdp.engine.capture.shared import Routed
 from exactdp.engine.symbolic.run import active
-from exactdp.properties.composition.bounds import elementwise, patterns, spans, underflow
+from exactdp.properties.composition.bounds import elementwise, patterns, spans
 from exactdp.properties.composition.bounds.spans import POSITIVE, Span
 from exactdp.properties.composition.bounds.tracked import (
     NUMERIC,
@@ -34,6 +34,7 @@ from exactdp.properties.composition.bounds.tracked import (
     fixed,
     unknown,
 )
+from exactdp.properties.composition.bounds.weights import require_in_range
 from exactdp.properties.composition.cost import Family, Noise, Step
 from exactdp.properties.composition.following.containers import Containers
 from exactdp.properties.composition.following.natives import Native
@@ -347,7 +348,7 @@ class Draws(Containers):
             sharp = float(np.abs(logs).max() + margin) if whole else sharp
         else:
             bare = patterns.unnormalised(weights) if normalised else weights
-            underflow.require_none(bare)
+            require_in_range(bare, not whole)
             width = patterns.tilt(bare)
         self._choose(width, weights, width, times, sharp)
         return weights.shape

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from exactdp.properties.composition.bounds import arrays, elementwise, patterns, precision, spans
+from exactdp.properties.composition.bounds import arrays, elementwise, near, patterns, precision, spans
 from exactdp.properties.composition.bounds.rows import Rows
 from exactdp.properties.composition.bounds.spans import ALL, POSITIVE, UNIT, Span
 from exactdp.properties.composition.bounds.tracked import (
@@ -339,6 +339,8 @@ class Noises(Store):
                 raise Unfollowed("the places of a sample are followed only as an index into the data")
             return unknown(Kind.INT, None, POSITIVE, numpy=True)
         value = unknown(kind, noisy.shape, span, wild=noisy.centre.wild, numpy=noisy.centre.numpy)
+        if noisy.noise is not Noise.UNIFORM:
+            value.made = "released", spans.add(noisy.centre.span, spans.around(near.SCALES * noisy.scale))
         return value if noisy.present is None else Rows(value, noisy.present)
 
     def is_open(self, value: Any) -> bool:

@@ -265,3 +265,70 @@ def test_the_same_weights_are_certified_where_they_cannot_vanish(name, bound):
         return start, rng.choice(2, p=weights / weights.sum())
 
     assert bound(mechanism, (7.0, 8.0)) < math.inf
+
+
+def choose(weights, rng, size=None):
+    return rng.choice(len(weights), size, replace=False, p=weights / weights.sum())
+
+
+def two_of_them(row, rng):
+    return choose(softened(row / 2), rng, 2).tolist()
+
+
+def with_a_prior(row, rng):
+    return int(choose(np.full(3, 1e5) * np.exp(row), rng))
+
+
+def in_total(row, rng):
+    return int(choose(np.exp(row), rng))
+
+
+def nearest_the_mean(row, rng):
+    mean = row.mean() + rng.laplace()
+    return mean, int(choose(np.exp(-1.617 * np.abs(row - mean)), rng))
+
+
+def by_pythons_exp(row, rng):
+    mean = row.mean() + rng.laplace()
+    weights = np.array([math.exp(entry - mean) for entry in row])
+    return mean, int(choose(weights, rng))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("step", "row", "other"),
+    [
+        (two_of_them, [1500, 10, 3], [1501, 10, 3]),
+        (with_a_prior, [698, 10, 3], [699, 10, 3]),
+        (in_total, [708.5, 708.5, 708.5], [708.5, 709, 708.5]),
+        (nearest_the_mean, [1400, 10, 3], [1400, 11, 3]),
+        (by_pythons_exp, [1064, 0, 0], [1065, 0, 0]),
+    ],
+)
+def test_weights_that_leave_the_floats_for_one_row_in_a_thousand(step, row, other, bound):
+    def mechanism(table, rng):
+        return step(table[rng.integers(1000)], rng)
+
+    def fails(row, seed):
+        try:
+            step(np.array(row, float), np.random.default_rng(seed))
+        except (ValueError, OverflowError):
+            return True
+        return False
+
+    assert any(fails(row, seed) != fails(other, seed) for seed in range(20))
+    usual = [[1.0, 2.0, 3.0]] * 999
+    assert bound(mechanism, (np.array([*usual, row]), np.array([*usual, other]))) == math.inf
+    assert bound(mechanism, (np.array([*usual, [7, 1, 0]]), np.array([*usual, [8, 1, 0]]))) < math.inf
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("sign", "scale"), [(1, np.multiply), (-1, np.divide)])
+@pytest.mark.parametrize(("top", "certified"), [(800, False), (80, True)])
+def test_a_public_factor_that_leaves_the_floats(sign, scale, top, certified, bound):
+    def mechanism(rows, rng):
+        factor = np.exp(sign * rng.choice([1.0, top], p=[0.9999, 0.0001]))
+        return np.clip(scale(rows, factor), -1, 1).sum() + rng.laplace()
+
+    assert np.isnan(scale(0.0, np.exp(sign * top))) != certified
+    assert (bound(mechanism, (np.array([0.1, 0.2]), np.array([0.1, 0.2, 0]))) < math.inf) == certified
