@@ -11,16 +11,12 @@ import numpy as np
 
 from exactdp.engine.arrays import arrays, calls
 from exactdp.engine.arrays.arrays import NoisyArray, dummy, has_symbols, objects
-from exactdp.engine.symbolic.nonlinear import may_be_nan
+from exactdp.engine.symbolic.arithmetic import may_not_be_finite
 from exactdp.engine.symbolic.run import here, refuse
 from exactdp.engine.symbolic.values import force
 
 if TYPE_CHECKING:
     from exactdp.engine.session import Session
-
-
-def _may_hold_nan(array: Any) -> bool:
-    return any(may_be_nan(force(item)) for item in objects(array).flat)
 
 
 def _checking(real: Callable[..., Any], looks: bool = True) -> Callable[..., Any]:
@@ -39,7 +35,7 @@ def _checking(real: Callable[..., Any], looks: bool = True) -> Callable[..., Any
         if not noisy:
             result = real(plain, *args[1:], **options)
         elif options.get("ensure_non_negative") or (
-            looks and any(may_be_nan(force(x)) for x in objects(array).flat)
+            looks and any(may_not_be_finite(force(x)) for x in objects(array).flat)
         ):
             refuse(f"`{real.__name__}` may reject these noisy values; clip them, or check them beforehand")
         else:

@@ -70,6 +70,7 @@ _BY_OPERATORS = {
     *("average", "cumsum", "diff", "dot", "inner", "mean", "outer", "sum", "tensordot", "trace"),
     *("convolve", "correlate", "ediff1d", "einsum", "kron", "prod", "vdot"),
 }
+ALIKE_ON_OBJECTS = frozenset((*_STRUCTURAL, *_BY_OPERATORS))
 _ACCUMULATING = ("cumsum", "mean", "prod", "sum", "trace")
 # The options of all those that mean the same on objects as on numbers.
 _KNOWN_OPTIONS = {
@@ -471,6 +472,8 @@ def _by_numpy(function: Any, args: tuple[Any, ...], options: dict[str, Any], sam
     if name in _ACCUMULATING and ("dtype" in options or (sources and sources[0]._dtype.itemsize < 8)):
         # Each term is cast before it is added.
         args = (mapped(lambda item: arrays.element(item, dtype), objects(args[0])), *args[1:])
+    if name.endswith("stack") and type(args[0]) is NoisyArray:  # NumPy would dispatch on its items again.
+        args = (list(args[0]), *args[1:])
     plain = {key: _unwrapped(value) for key, value in options.items() if key != "dtype"}
     if "initial" in plain:
         plain["initial"] = arrays.element(options["initial"], dtype)

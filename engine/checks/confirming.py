@@ -86,6 +86,8 @@ def _compare_control_flow(session: Session, body: Body, run: Run, plain: Footpri
         return
     symbolic = Footprint(body)
     session.execute(run.again(), symbolic)
+    if symbolic.unknown and session.shadows.raise_to(1):  # NumPy's shadows look for noise in lists.
+        raise Restart
     if plain.beyond(symbolic):
         # A signal handler may have run in the meantime, but will not do so twice.
         again = Footprint(body)

@@ -13,7 +13,8 @@ from collections.abc import Callable, Hashable
 from types import CodeType, FrameType
 from typing import Any
 
-from exactdp.engine.support.signals import is_plumbing
+from exactdp.engine.checks.entries import unknown_entry
+from exactdp.engine.support.signals import Refusal, is_plumbing
 from exactdp.engine.symbolic.run import current
 
 _MOST_EVENTS = 20_000
@@ -34,17 +35,26 @@ def traced(body: Callable[[], Any], tracer: Callable[[FrameType, str, Any], Any]
 
 
 class Footprint:
-    """Wraps a body, and notes each instruction that it runs, up to `most`, and the `error` that it raises."""
+    """Wraps a body, and notes each instruction that it runs, up to `most`, and the `error` that it raises.
+
+    Attributes:
+        unknown: The reason to refuse, if it hands noise to a library's function that may mistake it.
+    """
 
     def __init__(self, body: Callable[[], Any], most: float = _MOST_EVENTS) -> None:
         self._body = body
         self._left = most
         self.error: Exception | None = None
+        self.unknown: str | None = None
         self._run: Any = None
         self._offsets: dict[CodeType, dict[int, None]] = {}
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if self._left <= 0 or current.run is not self._run or is_plumbing(frame):
+        if self._left <= 0 or current.run is not self._run:
+            return None
+        if is_plumbing(frame):
+            if self._run.symbolic and not self.unknown:
+                self.unknown = unknown_entry(frame)
             return None
         offsets = self._offsets.setdefault(frame.f_code, {})
 
@@ -73,6 +83,7 @@ class Footprint:
         """All that these reached."""
         whole = Footprint(lambda: None, min(part._left for part in parts))
         for part in parts:
+            whole.unknown = whole.unknown or part.unknown
             for code, offsets in part._offsets.items():
                 whole._offsets.setdefault(code, {}).update(offsets)
         return whole
@@ -83,6 +94,8 @@ class Footprint:
 
     def beyond(self, other: Footprint, twin: Footprint | None = None) -> str | None:
         """The first line at which this run, and its twin too, did something that the other did not."""
+        if other.unknown:
+            raise Refusal(other.unknown)
         for code, offsets in self._offsets.items() if other._left > 0 else ():
             seen, also = other._offsets.get(code, {}), (twin or self)._offsets.get(code, {})
             for offset in offsets:

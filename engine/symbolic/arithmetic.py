@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from numbers import Number
+from types import FrameType
 from typing import Any, cast
 
 import numpy as np
@@ -18,6 +19,7 @@ from flint import fmpq
 from exactdp.engine.measure import linear
 from exactdp.engine.measure.spans import finite
 from exactdp.engine.state.bytecode import may_be_caught
+from exactdp.engine.support.origins import is_engine, package_of
 from exactdp.engine.symbolic import coins, rounding, steps
 from exactdp.engine.symbolic.comparing import compare, is_finite, parts
 from exactdp.engine.symbolic.nonlinear import (
@@ -162,8 +164,20 @@ def _why_errors_show(value: Opaque) -> str | None:
     return None
 
 
+def _is_in_a_library() -> bool:
+    """Whether the step is taken by an array library's Python code, to which noise is just an object."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and is_engine(frame.f_globals.get("__name__")):
+        frame = frame.f_back
+    return frame is not None and package_of(frame.f_globals.get("__name__")) in ("numpy", "pandas", "scipy")
+
+
 def _wrapping(function: Callable[..., Any], args: tuple[Any, ...], kind: type) -> Any:
     """Arithmetic in a narrow integer type, which wraps, and raises on a Python integer too large for it."""
+    if _is_in_a_library():
+        refuse(
+            f"a library computes with noise of type {kind.__name__}, which it might widen; convert to int64"
+        )
     limits, wide = np.iinfo(kind), []
     for arg in args:
         roomy = limits.min <= -(2**31) and kind_of(arg) is int and rounding.fits_32_bits(arg)

@@ -26,6 +26,11 @@ ODD_INCREASING = ("atan", "arctan", "tanh", "erf", "asinh", "arcsinh", "cbrt")
 _INCREASING = (*ODD_INCREASING, "exp", "exp2", "expm1", "expit", "ndtr", "log")
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 _BOUNDED = ("atan", "arctan", "tanh", "erf", "erfc", "expit", "ndtr")
+_TAKE_INFINITY = (  # and make no NaN of it
+    *_INCREASING,
+    *("abs", "absolute", "fabs", "neg", "pos", "square", "sqrt", "pow", "power", "log1p", "erfc"),
+    *("max", "maximum", "min", "minimum"),
+)
 _FAR = 2**52
 _WIDEST = 2048.0  # an exponent at which doubles have long overflowed
 _BLUR = 2.0**-40
@@ -126,7 +131,7 @@ def _makes_nan_of_infinity(name: str, args: tuple[Any, ...]) -> bool:
         return all(extreme)
     if name == "mul":
         return any(extreme) and all(map(_may_vanish, args))
-    return name in ("sin", "cos", "mod") and any(extreme)
+    return any(extreme) and not (name in _TAKE_INFINITY or name.startswith(("cast", "norm:")))
 
 
 @remembered

@@ -1,0 +1,43 @@
+"""The Python functions of NumPy and SciPy that may be handed noise as it is.
+
+They see an array of objects, and many then skip a test for NaN or take another route. That need not show on
+typical values, so only those that are known to treat objects as they treat numbers may get any.
+"""
+
+from __future__ import annotations
+
+from types import FrameType
+
+from exactdp.engine.arrays.arrays import has_symbols
+from exactdp.engine.arrays.functions import ALIKE_ON_OBJECTS
+from exactdp.engine.support.origins import package_of
+from exactdp.engine.support.signals import at_line, is_plumbing
+
+_COMPARING = ("all", "any", "amax", "amin", "argmax", "argmin", "clip", "max", "min", "sort")
+_PLAIN = frozenset((*ALIKE_ON_OBJECTS, *_COMPARING, "full", "isscalar", "iterable", "ndim", "shape", "size"))
+_METHODS = ("AxisConcatenator.__getitem__", "vectorize.__call__", "rv_generic.rvs", "rv_frozen.rvs")
+
+
+def _is_known(module: str, name: str) -> bool:
+    if name.endswith("_dispatcher") or module == "numpy._core.multiarray":
+        return True  # These only list the arguments that may have a model.
+    return name in _METHODS or (
+        module.startswith(("numpy._core", "numpy.lib")) and name.lstrip("_") in _PLAIN
+    )
+
+
+def unknown_entry(frame: FrameType) -> str | None:
+    """For a frame that has just begun: what to say if the mechanism has handed noise to another function."""
+    module, caller = str(frame.f_globals.get("__name__")), frame.f_back
+    if package_of(module) not in ("numpy", "scipy") or caller is None or is_plumbing(caller):
+        return None
+    if _is_known(module, name := frame.f_code.co_qualname):
+        return None
+    if not has_symbols(
+        [list(each.values()) if type(each) is dict else each for each in frame.f_locals.values()]
+    ):
+        return None
+    return (
+        f"noise is passed to `{name}` of {module}, which the engine does not follow; do that step after the "
+        f"check, or with NumPy's basic functions{at_line(caller.f_code.co_filename, caller.f_lineno)}"
+    )
