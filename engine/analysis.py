@@ -229,6 +229,8 @@ def analyse(
     namesakes = Namesakes(mechanism, copiers, reach := reach_of(slot, inputs))
     copiers = namesakes.copiers
     with taken_over(reach, effort, enumerating) as session:
+        if id(type) in reach.named_builtins:  # It would tell noise from a number.
+            session.shadows.raise_to(1)
         laws = session.guards.steady(
             partial(_laws, session, slot.cell_contents, copiers, apart, factor),
             lambda first, second: all(map(law.same, first, second)),

@@ -18,7 +18,8 @@ from typing import Any
 import numpy as np
 
 from exactdp.engine.copying import deep
-from exactdp.engine.errors import UsageError
+from exactdp.engine.errors import Unsupported, UsageError
+from exactdp.engine.state.bytecode import may_change_a_set
 from exactdp.engine.state.reach import Reach
 
 Mechanism = Callable[..., Any]
@@ -107,17 +108,34 @@ def _remember(copy: Any, original: Any) -> None:
         _originals[key] = copy, original
 
 
+def _out_of_order(parts: list[tuple[Any, Any]], mechanism: Mechanism | None) -> list[Any]:
+    """The sets to share, since a set's order depends on its history, and their copies have another."""
+    sets = [(part, copy) for part, copy in parts if type(part) is set and all(map(_is_fixed, part))]
+    found = [part for part, copy in sets if list(part) != list(copy)]
+    if not found or mechanism is None or not any(map(may_change_a_set, Reach(mechanism).codes)):
+        return found
+    if any(type(item) not in (str, bytes) for part in found for item in part):  # Texts have no lasting order.
+        raise Unsupported(
+            "a copy of a set in the input has another order, and the code may change that set; "
+            "pass a list or a frozenset"
+        )
+    return []
+
+
 def _own_copy(data: Any, mechanism: Mechanism | None) -> tuple[Any, dict[int, Any]]:
     """A copy, and by their ids the objects that it shares with the caller."""
     try:
         whole, parts = deep(data, {})
         kept = {id(part): part for part, _ in parts if _is_fixed(part)}
+        kept |= {id(part): part for part in _out_of_order(parts, mechanism)}
         labels = [part for part, _ in parts if id(part) not in kept and _is_label(part)]
         if labels and mechanism is not None:
             known = Reach(mechanism, whole).by_id  # The copy's classes and closures know objects too.
             kept |= {id(part): _original(part) for part in labels if id(_original(part)) in known}
         if kept:
             whole, parts = deep(data, kept)
+    except Unsupported:
+        raise
     except Exception as error:
         raise UsageError(
             f"each run needs its own copy of the input, but {reprlib.repr(data)} cannot be copied: {error}"

@@ -65,6 +65,9 @@ def _complete(part: Any, copy: Any, memo: dict[int, Any]) -> None:
         if part.grad is not None and copy.grad is None:  # A parameter's is dropped.
             copy.grad = deepcopy(part.grad, memo)
     elif type(part).__module__.startswith("pandas") and hasattr(part, "_mgr"):
+        if len(part._mgr.blocks) > len(copy._mgr.blocks):  # They decide whether `.values` is a view.
+            axes, copy._mgr = copy._mgr.axes, part._mgr.apply("copy", deep=True)
+            copy._mgr.axes = axes
         # pandas leaves the objects in its cells shared between copies.
         for block in copy._mgr.blocks:
             if type(block.values) is np.ndarray and block.dtype == object:

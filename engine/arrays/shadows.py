@@ -40,6 +40,7 @@ from exactdp.engine.symbolic.values import (
 )
 
 _MISSING = object()
+_GENERATORS = np.random.Generator, np.random.RandomState
 
 
 class _LikeBuiltin(LikeReal):
@@ -64,6 +65,30 @@ def _class_shadow(real: type) -> type:
 
 
 _CLASSES = {real: _class_shadow(real) for real in (float, int, np.float64, np.float32, np.int64)}
+
+
+class _Type:
+    """A shadow of `type`, which gives the class that noise stands for, as the code now knows that class."""
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        if len(args) != 1:
+            return type(*args, **options)
+        kind = np.ndarray if type(args[0]) is arrays.NoisyArray else kind_of(args[0])
+        if issubclass(kind, _GENERATORS) and kind not in _GENERATORS:
+            refuse("the exact class of a generator is asked for; use `isinstance`")
+        return _CLASSES.get(kind, kind)
+
+    def __instancecheck__(self, value: Any) -> bool:
+        return isinstance(value, type)
+
+    def __subclasscheck__(self, other: type) -> bool:
+        return issubclass(other, type)
+
+    def __getitem__(self, item: Any) -> Any:
+        return type[item]
+
+    def __mro_entries__(self, bases: Any) -> tuple[type]:
+        return (type,)
 
 
 class _TypeOfNoise:
@@ -275,7 +300,7 @@ class _Listing:
 
 
 _LOG = math.log
-_BUILTINS = {"max": _extreme(max, 1), "min": _extreme(min, -1), "sorted": _sorted} | {
+_BUILTINS = {"max": _extreme(max, 1), "min": _extreme(min, -1), "sorted": _sorted, "type": _Type()} | {
     c.__name__: _CLASSES[c] for c in (float, int)
 }
 _MATH = {
@@ -335,7 +360,7 @@ _BY_IDENTITY = {id(np): NUMPY} | {
 _BY_IDENTITY |= {id(maker): _NUMPY[name] for name, maker in unset.MAKERS.items()}
 
 
-STATELESS = (_Listing, _NumPy)  # kinds of shadow that are neither classes nor functions
+STATELESS = (_Listing, _NumPy, _Type)  # kinds of shadow that are neither classes nor functions
 
 
 class Shadows:

@@ -8,22 +8,27 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from functools import wraps
 from types import BuiltinFunctionType, CodeType, ModuleType
 from typing import Any
 
 from exactdp.engine.capture.guarded import Guarded
 from exactdp.engine.capture.patches import Patches
+from exactdp.engine.state.bytecode import may_fill_a_set
 from exactdp.engine.state.natives import CLOCK_WORDS
+from exactdp.engine.state.places import Place
+from exactdp.engine.state.reach import Reach
 from exactdp.engine.support.classes import LikeReal
-from exactdp.engine.support.signals import user_line
-from exactdp.engine.symbolic.run import here
+from exactdp.engine.support.origins import is_installed
+from exactdp.engine.support.signals import is_plumbing, user_line
+from exactdp.engine.symbolic.run import here, refuse
 
 DECIDES = (
     "the clock decides what the code does or returns, and the engine does not control it; "
     "add a time stamp after the call, and draw from `rng`"
 )
 
-HASH = hash
+HASH, _ADDRESS = hash, vars(object)["__hash__"]
 _COUNTERS = ("time", "monotonic", "perf_counter", "process_time", "thread_time")
 _CLOCKS = (
     *(name + unit for name in _COUNTERS for unit in ("", "_ns")),
@@ -87,7 +92,27 @@ def replace_calendars(patches: Patches, examined: Callable[[CodeType], bool]) ->
 def _by_address(value: Any) -> bool:
     if type(value) in (tuple, frozenset):
         return any(map(_by_address, value))
-    return vars(object)["__hash__"] is type(value).__hash__ and not (value is None or callable(value))
+    own = type(value).__hash__
+    return getattr(own, "__wrapped__", own) is _ADDRESS and not (value is None or callable(value))
+
+
+def keep_out_of_sets(patches: Patches, reach: Reach) -> None:
+    """A set orders plain objects by their addresses, which are a constant only if they were made before."""
+
+    @wraps(_ADDRESS)
+    def hashed(value: Any) -> int:
+        frame = sys._getframe(1)
+        is_new = here.run is not None and id(value) not in reach.by_id
+        if is_new and not is_plumbing(frame) and may_fill_a_set(frame.f_code):
+            refuse(
+                "a set may order objects by their addresses; keep them in a list, or give them a `__hash__`"
+            )
+        return _ADDRESS(value)
+
+    if any(map(may_fill_a_set, reach.codes)):
+        for kind in reach.classes:
+            if kind.__hash__ is _ADDRESS and not is_installed(kind.__module__):
+                patches.put(Place(kind, "__hash__"), hashed)
 
 
 def replace_hash(patches: Patches, examined: Callable[[CodeType], bool]) -> None:

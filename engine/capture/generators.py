@@ -42,6 +42,10 @@ from exactdp.engine.symbolic.run import BaseRun, active, here, refuse
 SECRET_SEED = "the global generators, and any whose seed the engine could not find, have a secret seed"
 
 _REAL_SETSTATE = random.Random.setstate
+# What a seed or a bit generator has, besides the members that only lead to another.
+_GIVE_BITS = {name for name in (*dir(SeedSequence), *dir(PCG64)) if name[0] != "_"} - {
+    *("spawn", "spawn_key", "n_children_spawned", "pool_size", "seed_seq", "lock")
+}
 _UNSEEN_ENTROPY = (
     "fresh entropy seeds a generator that the engine cannot replace; use `np.random.default_rng()`"
 )
@@ -166,8 +170,9 @@ class Generators:
         def entropy(bits: int) -> int:
             value = int.from_bytes(urandom(bits // 8), "big")
             if analysing():
-                if any("entropy" in code.co_names for code in active().session.reach.codes):
-                    refuse("the code may read the `entropy` of a fresh seed; use `np.random.default_rng()`")
+                for code in active().session.reach.codes:
+                    for name in sorted(_GIVE_BITS.intersection(code.co_names)):
+                        refuse(f"the code may use `{name}` of a fresh seed; use `np.random.default_rng()`")
                 active().note_entropy(value)
             return value
 

@@ -76,6 +76,7 @@ class Guards:
             self._calendars, self._rebound = True, 0
         if hash is clock.HASH and id(hash) in reach.named_builtins:
             clock.replace_hash(self._patches, self.calls.examines)
+        clock.keep_out_of_sets(self._patches, reach)
         for name, maker in unset.MAKERS.items():
             if reach.uses(name) and getattr(np, name) is not maker:
                 self._patches.replace(np, name, maker)

@@ -14,6 +14,8 @@ from types import CodeType, FrameType
 from typing import Any
 
 from exactdp.engine.checks.entries import unknown_entry
+from exactdp.engine.checks.identity import mistaken_test
+from exactdp.engine.state.bytecode import identity_tests
 from exactdp.engine.support.signals import Refusal, is_plumbing
 from exactdp.engine.symbolic.run import current
 
@@ -38,7 +40,7 @@ class Footprint:
     """Wraps a body, and notes each instruction that it runs, up to `most`, and the `error` that it raises.
 
     Attributes:
-        unknown: The reason to refuse, if it hands noise to a library's function that may mistake it.
+        unknown: The reason to refuse, if noise meets a library's function or an `is` that may mistake it.
     """
 
     def __init__(self, body: Callable[[], Any], most: float = _MOST_EVENTS) -> None:
@@ -57,9 +59,12 @@ class Footprint:
                 self.unknown = unknown_entry(frame)
             return None
         offsets = self._offsets.setdefault(frame.f_code, {})
+        tests = identity_tests(frame.f_code) if self._run.symbolic else {}
 
         def step(frame: FrameType, event: str, argument: Any) -> Any:
             offsets[frame.f_lasti] = None
+            if tests and frame.f_lasti in tests and not self.unknown:
+                self.unknown = mistaken_test(frame, tests[frame.f_lasti])
             self._left -= 1
             if self._left <= 0:
                 sys.settrace(None)

@@ -12,13 +12,14 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 from types import CodeType, FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 KNOWN = sys.implementation.name == "cpython" and sys.version_info < (3, 15)
 
 _CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
 _IDENTITY_TESTS = frozenset(("is_", "is_not", "True_", "False_"))
 _TYPE_TESTS = frozenset(("type", "hasattr", "getattr", "callable", "singledispatch"))
+_SET_CHANGERS = {*dir(set), "isub", "ior", "iand", "ixor"} - {*dir(frozenset)}
 _IS = dis.opmap.get("IS_OP", 0)
 _STORES = frozenset(number for name, number in dis.opmap.items() if name in ("STORE_ATTR", "DELETE_ATTR"))
 _LOOPING = frozenset(number for name, number in dis.opmap.items() if "BACKWARD" in name)
@@ -122,6 +123,33 @@ def identity_operands(code: CodeType) -> frozenset[str]:
     return frozenset(step.argval for step in loads if type(step.argval) is str)
 
 
+class Operand(NamedTuple):
+    """A constant, or the name of a variable."""
+
+    value: Any
+    is_name: bool
+
+
+def _loaded(step: dis.Instruction) -> list[Operand | None]:
+    """What it puts on the stack, with None for anything that is computed."""
+    if step.opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
+        return [Operand(step.argval, False)]
+    if not step.opname.startswith(("LOAD_FAST", "LOAD_GLOBAL", "LOAD_DEREF", "LOAD_NAME")):
+        return [None, None]
+    return [Operand(name, True) for name in (step.argval if type(step.argval) is tuple else [step.argval])]
+
+
+@lru_cache(maxsize=8192)
+def identity_tests(code: CodeType) -> dict[int, tuple[Operand | None, ...]]:
+    """The two sides of each `is`, by its offset."""
+    steps = _steps(code) if KNOWN and _IS in code.co_code[::2] else []
+    return {
+        test.offset: (None, *_loaded(steps[at - 2]), *_loaded(steps[at - 1]))[-2:]
+        for at, test in enumerate(steps)
+        if test.opcode == _IS
+    }
+
+
 class Call(NamedTuple):
     """`name` is the callee's last, and `leading` the number of arguments without a keyword."""
 
@@ -212,6 +240,21 @@ def may_test_types(code: CodeType) -> bool:
     if not KNOWN or not _TYPE_TESTS.isdisjoint(code.co_names):
         return True
     return not _HANDLING.isdisjoint(code.co_code[::2])
+
+
+def may_change_a_set(code: CodeType) -> bool:
+    if not KNOWN or not _SET_CHANGERS.isdisjoint(code.co_names):
+        return True
+    return any(
+        step.opname == "BINARY_OP" and step.argrepr in ("-=", "|=", "&=", "^=") for step in _steps(code)
+    )
+
+
+@lru_cache(maxsize=8192)
+def may_fill_a_set(code: CodeType) -> bool:
+    if not KNOWN or not {"set", "frozenset", "add", "update", "union"}.isdisjoint(code.co_names):
+        return True
+    return dis.opmap["BUILD_SET"] in code.co_code[::2]
 
 
 def has_loop(code: CodeType) -> bool:

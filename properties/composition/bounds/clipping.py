@@ -229,13 +229,17 @@ def _spread_back(value: Tracked, source: Tracked, names: tuple[str, ...]) -> tup
     return (name, parts[1]) if own is not None and (1,) * (len(kept) - len(own)) + own == kept else None
 
 
-def _from_the_top(value: Tracked) -> tuple[str, Axes, bool] | None:
+def less_its_extreme(value: Tracked) -> tuple[str, Axes, bool] | None:
     """For an array less its own extreme: which one, along which axes, and whether it is at most 0."""
     name, *parts = value.made
-    for own, other in (parts, parts[::-1]) if name == "subtract" and not value.wild else ():
+    for own, other in (parts, parts[::-1]) if name == "subtract" and value.shape is not None else ():
         if found := _spread_back(other, own, ("largest", "smallest", "log of the sum")):
             return *found, (found[0] == "smallest") == (other is parts[0])
     return None
+
+
+def _from_the_top(value: Tracked) -> tuple[str, Axes, bool] | None:
+    return None if value.wild else less_its_extreme(value)
 
 
 def has_a_one(value: Tracked, axes: Axes) -> bool:
@@ -288,17 +292,13 @@ def _has_sign_of(value: Tracked, other: Tracked) -> bool:
     return value.is_(other) or any(own.is_(other) and least(factor) > 0 for own, factor in orders)
 
 
-def _is_under(value: Tracked, top: Tracked) -> bool:
+def is_under(value: Tracked, top: Tracked) -> bool:
     """Whether `top` is Python's `max` of values that include this one."""
     while top.made[0] == "maximum":
         top, last = top.made[1:]
         if value.is_(top) or value.is_(last):
             return True
     return False
-
-
-def is_less_its_extreme(value: Tracked) -> bool:
-    return _from_the_top(value) is not None
 
 
 def tamed(value: Tracked, exposed: bool) -> Tracked:
@@ -309,7 +309,7 @@ def tamed(value: Tracked, exposed: bool) -> Tracked:
     name, *parts = value.made
     if exposed and (top := _from_the_top(value)):
         return _narrowed(value, Span(-math.inf, 0.0) if top[2] else spans.POSITIVE)
-    if exposed and name == "subtract" and not value.wild and value.shape == () and _is_under(*parts):
+    if exposed and name == "subtract" and not value.wild and value.shape == () and is_under(*parts):
         return _narrowed(value, Span(-math.inf, 0.0))
     if exposed and _shares(value):
         return _narrowed(value, spans.UNIT)

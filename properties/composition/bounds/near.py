@@ -12,13 +12,13 @@ from functools import reduce
 import numpy as np
 
 from exactdp.properties.composition.bounds import precision, spans
-from exactdp.properties.composition.bounds.clipping import DEPTH, is_less_its_extreme
+from exactdp.properties.composition.bounds.clipping import DEPTH, is_under, least, less_its_extreme
 from exactdp.properties.composition.bounds.elementwise import RULES
 from exactdp.properties.composition.bounds.spans import Span
-from exactdp.properties.composition.bounds.tracked import NoRule, Tracked
+from exactdp.properties.composition.bounds.tracked import NoRule, Tracked, fixed
 
 SCALES = 15  # of the noise, that count as ordinary
-_NO_BOUND = 1e15
+_NO_BOUND, _TINY = 1e15, 0.1
 _BY_RULE = (
     *("add", "subtract", "multiply", "divide", "negative", "positive", "absolute", "square", "sqrt"),
     *("maximum", "minimum", "where"),
@@ -32,8 +32,12 @@ def _from_its_parts(value: Tracked, depth: int) -> Span | None:
         return parts[0]  # type: ignore[no-any-return]
     if not depth or value.shape is None or any(type(x) is Tracked and x.shape is None for x in parts):
         return None
-    if name in _BY_RULE and not (value.public and is_less_its_extreme(value)):
-        return RULES[name].range(*(span_of(part, depth - 1) for part in parts))
+    if name in _BY_RULE:
+        found = RULES[name].range(*(span_of(part, depth - 1) for part in parts))
+        if not (top := less_its_extreme(value)) and not (name == "subtract" and is_under(*parts)):
+            return found
+        side = spans.POSITIVE if top and not top[2] else spans.negative(spans.POSITIVE)
+        return spans.ZERO if value.public else spans.meet(spans.hull(found, spans.ZERO), side)
     if name not in (*_AMONG, "entries", "sum", "sums"):
         return None
     own = [span_of(part, depth - 1) for part in parts if type(part) is Tracked]
@@ -48,15 +52,26 @@ def _from_its_parts(value: Tracked, depth: int) -> Span | None:
 
 
 def span_of(value: Tracked, depth: int = DEPTH) -> Span:
-    """Its own, with a finite end for each that is not. A value of which nothing is known counts as 0."""
+    """Its own, with a finite end for each that is not.
+
+    A value of which nothing is known counts as 0. But it can be anywhere if it may be NaN or infinite, or if
+    the code has divided by a released value that may be tiny.
+    """
     lo, hi = span = spans.hull(*value.endless) if value.endless else value.span
     if spans.every(spans.magnitude(span) < _NO_BOUND):
         return span
-    low, high = (
-        np.clip(np.where(np.abs(end) < math.inf, end, 0.0), lo, hi)
-        for end in _from_its_parts(value, depth) or spans.ZERO
-    )
+    found = _from_its_parts(value, depth)
+    if (value.wild and not value.endless) or precision.poles.get():
+        return spans.meet(found, span) if found else span
+    low, high = (np.clip(np.where(np.abs(end) < math.inf, end, 0.0), lo, hi) for end in found or spans.ZERO)
     return Span(np.where(lo > -_NO_BOUND, lo, low)[()], np.where(hi < _NO_BOUND, hi, high)[()])
+
+
+def notice_division(divisor: Tracked) -> None:
+    """A total of weights is taken to be of their size."""
+    is_total = divisor.made[0] in ("sum", "sums") and least(divisor) >= 0
+    if divisor.public and fixed(divisor) is None and not is_total:
+        precision.poles.set(precision.poles.get() or spans.some(spans.absolute(divisor.span).lo < _TINY))
 
 
 def exponential(value: Tracked, exposed: bool) -> Tracked:

@@ -27,16 +27,20 @@ LARGEST_SINGLE = 3e38
 
 _single = ContextVar("single", default=False)
 _fractions = ContextVar("fractions", default=False)
+poles = ContextVar(
+    "poles", default=False
+)  # whether the code has divided by a released value that may be tiny
 
 
 @contextmanager
 def starting(single: bool) -> Iterator[None]:
-    token, other = _single.set(single), _fractions.set(False)
+    token, other, third = _single.set(single), _fractions.set(False), poles.set(False)
     try:
         yield
     finally:
         _single.reset(token)
         _fractions.reset(other)
+        poles.reset(third)
 
 
 def notice(dtype: Any) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactdp.properties.composition.bounds import near, precision
-from exactdp.properties.composition.bounds.clipping import DEPTH, is_less_its_extreme, root, uncopied
+from exactdp.properties.composition.bounds.clipping import DEPTH, less_its_extreme, root, uncopied
 from exactdp.properties.composition.bounds.tracked import Tracked, Unfollowed, fixed
 
 
@@ -65,7 +65,7 @@ def _one_of_them_zero(items: Sequence[Tracked]) -> list[tuple[Tracked, Tracked]]
 def _has_a_zero(value: Tracked, zero: Tracked | None, depth: int = DEPTH) -> bool:
     """Whether it is a multiple of an array less its own extreme, or of `zero`."""
     name, *parts = (value := uncopied(value)).made
-    if value is zero or is_less_its_extreme(value):
+    if value is zero or less_its_extreme(value):
         return True
     if not depth or name not in ("multiply", "divide", "negative", "reshaped", "either"):
         return False

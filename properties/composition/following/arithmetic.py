@@ -155,6 +155,8 @@ class Arithmetic(Specimens):
             result = clipping.tamed(
                 elementwise.apply(name, *operands, by_numpy=by_numpy, strict=strict), risky
             )
+            if result.made[0] == "divide":
+                near.notice_division(result.made[2])
             most = precision.limits(result.numpy).exponent - 9
             if name in ("exp", "expm1", "power") and spans.some(spans.magnitude(operands[-1].span) > most):
                 if self.trying and risky and not result.numpy:

@@ -745,6 +745,8 @@ class Calls(Listing):
     def _type(self, value: Any) -> Any:
         if type(self.look(value)) is Pair:
             return self.apart(lambda: self._type(value))
+        if isinstance(self.look(value), np.random.Generator | np.random.RandomState):
+            raise Unfollowed("the exact class of a generator is asked for; use `isinstance`")
         found = self._types(value) or ()
         return found[0] if len(found) == 1 else self.publicly(repr, [value], {}, no_rule("type"))
 

@@ -494,6 +494,8 @@ class Natives(Flow):
         if not is_number(result) or name == "diag" or "copy" in named:
             return None
         precision.notice(np.asarray(result).dtype)
+        if name in ("solve", "inv", "pinv"):
+            precision.poles.set(True)
         kind = kind_of(np.asarray(result).dtype)
         if kind is not Kind.BOOL and any(each.kind in (Kind.NARROW, Kind.REAL) for each in operands):
             kind = Kind.NARROW if kind in WHOLE else Kind.INERT

@@ -339,7 +339,7 @@ class Noises(Store):
                 raise Unfollowed("the places of a sample are followed only as an index into the data")
             return unknown(Kind.INT, None, POSITIVE, numpy=True)
         value = unknown(kind, noisy.shape, span, wild=noisy.centre.wild, numpy=noisy.centre.numpy)
-        if noisy.noise is not Noise.UNIFORM:
+        if noisy.noise is not Noise.UNIFORM and not value.wild:
             value.made = "released", spans.add(noisy.centre.span, spans.around(near.SCALES * noisy.scale))
         return value if noisy.present is None else Rows(value, noisy.present)
 

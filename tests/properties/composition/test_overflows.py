@@ -332,3 +332,48 @@ def test_a_public_factor_that_leaves_the_floats(sign, scale, top, certified, bou
 
     assert np.isnan(scale(0.0, np.exp(sign * top))) != certified
     assert (bound(mechanism, (np.array([0.1, 0.2]), np.array([0.1, 0.2, 0]))) < math.inf) == certified
+
+
+COUNTS = np.array([1.0, 2, 3, 2, 1, 4, 2, 3])
+WITH_A_ZERO = COUNTS, np.append(COUNTS, 0)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("least", "certified"), [(0.01, False), (2, True)])
+def test_a_descent_that_diverges_for_a_small_noisy_count(least, certified, bound):
+    def mechanism(rows, rng):
+        rate, w = 1 / max(len(rows) + rng.laplace(scale=2), least), 0.0
+        for _ in range(200):
+            w = (1 - rate) * w - rate * (np.clip(rows * w - 1, -1, 1).sum() + rng.laplace(scale=100))
+        return w
+
+    seed = next(seed for seed in range(9999) if np.random.default_rng(seed).laplace(scale=2) < -9)
+    without, with_it = (mechanism(rows, np.random.default_rng(seed)) for rows in WITH_A_ZERO)
+    assert not np.isnan(without) and np.isnan(with_it) != certified
+    assert (bound(mechanism, WITH_A_ZERO) < math.inf) == certified
+
+
+CENTRES = {
+    "quotient": lambda total, count: total / count,
+    "above 0": lambda total, count: total / count if count > 0 else 0.0,
+    "floor": lambda total, count: total / max(count, 1e-3),
+    "product": lambda total, count: np.ones((4, 2)) @ (np.array([total, 1]) / count),
+    "floored product": lambda total, count: np.ones((4, 2)) @ (np.array([total, 1]) / max(count, 1e-3)),
+    "solved": lambda total, count: np.linalg.solve(np.array([[count]]), np.array([total])),
+}
+
+
+@pytest.mark.parametrize("top", [False, True])
+@pytest.mark.parametrize("centre", CENTRES.values(), ids=CENTRES)
+def test_scores_from_a_quotient_of_noisy_values(centre, top, bound):
+    def weigh(rows, middle):
+        scores = -np.abs(np.histogram(rows, bins=[0, 1, 2, 3, 5])[0] - middle)
+        return np.exp(scores - scores.max() if top else scores)
+
+    def mechanism(rows, rng):
+        total = np.clip(rows, 0, 5).sum() + rng.laplace(scale=10)
+        middle = np.asarray(centre(total, len(rows) + rng.laplace(scale=2)), float).reshape(-1)[0]
+        return total, int(choose(weigh(rows, float(middle)), rng))
+
+    assert weigh(COUNTS, centre(18.0, 0.001)).any() == top
+    assert (bound(mechanism, WITH_A_ZERO) < math.inf) == top

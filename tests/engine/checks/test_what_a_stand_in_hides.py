@@ -1,0 +1,148 @@
+"""Code that can tell a stand-in from a number, or a copy from its input, in a case too rare for samples."""
+
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import exactdp as dp
+
+ZERO = 0
+
+
+def verdict(mechanism, pair=(0, 1), epsilon=1):
+    return dp.verify(mechanism, [pair], epsilon=epsilon, method="exact").verdict
+
+
+def tidy(values):
+    return np.where(abs(values) < 0.005, 0, values) if type(values) is np.ndarray else values
+
+
+def by_a_shared_helper(count, rng):
+    return tidy(np.array([float(count)])) + tidy(rng.laplace(size=1))
+
+
+def after_a_long_loop(count, rng):
+    for _ in range(5000):
+        count += 0
+    noise = rng.laplace()
+    return count + (0.0 if type(noise) is float and abs(noise) < 0.005 else noise)
+
+
+def on_a_late_path(count, rng):
+    place, noise = int(rng.choice(200)), rng.laplace()
+    return place, count + (0.0 if place == 100 and type(noise) is float and abs(noise) < 0.005 else noise)
+
+
+@pytest.mark.parametrize("mechanism", [by_a_shared_helper, after_a_long_loop, on_a_late_path])
+def test_small_noise_that_is_dropped_after_a_test_of_its_type(mechanism):
+    assert verdict(mechanism) == "violated"  # The count itself has a chance above 0.
+
+
+def test_a_test_of_the_type_that_changes_nothing():
+    def mechanism(count, rng):
+        noisy = count + rng.laplace()
+        assert type(noisy) is float and type(count) in (int, float) and isinstance(type(noisy), type)
+        return noisy
+
+    assert verdict(mechanism) == "holds"
+
+
+def test_the_exact_class_of_a_generator():
+    def mechanism(count, rng):
+        noise = rng.laplace()
+        return count + (0.0 if type(rng) is np.random.Generator and abs(noise) < 1e-6 else noise)
+
+    assert verdict(mechanism) == "undecided"
+
+
+def against_a_global(count):
+    return count if random.randint(0, 999) is ZERO else count + np.random.laplace()
+
+
+def against_a_local(count):
+    draw, wanted = random.randint(0, 10**6), 7
+    return count if wanted is draw else count + np.random.laplace()
+
+
+@pytest.mark.parametrize("mechanism", [against_a_global, against_a_local])
+def test_is_between_integers(mechanism):
+    assert random.randint(0, 0) is ZERO
+    assert verdict(mechanism) != "holds"
+
+
+def test_is_against_a_sentinel():
+    missing = object()
+
+    def mechanism(count, rng):
+        noisy = count + rng.laplace()
+        return 0 if noisy is missing or noisy is None else noisy
+
+    assert verdict(mechanism) == "holds"
+
+
+@pytest.mark.parametrize(
+    "bits", [lambda seed: seed.generate_state(1)[0], lambda seed: np.random.PCG64(seed).random_raw()]
+)
+def test_fresh_entropy_that_also_goes_elsewhere(bits):
+    def mechanism(count):
+        one, other = np.random.SeedSequence().spawn(2)
+        noisy = count + np.random.default_rng(one).laplace()
+        return count if int(bits(other)) % 10**6 == 0 else noisy
+
+    assert verdict(mechanism) == "undecided"
+
+
+def shrunk(*items):
+    found = {*items, 100, 101, 102}
+    found.discard(100), found.discard(101), found.discard(102)
+    return found
+
+
+def test_a_set_keeps_its_order():
+    def first(items, rng):
+        return next(iter(items)) + rng.laplace()
+
+    def popped(items, rng):
+        return items.pop() + rng.laplace()
+
+    pair = set([8, 1, 2]), shrunk(8, 1, 2, 3)  # noqa: C405
+    assert [next(iter(each)) for each in pair] == [8, 1] and next(iter(set(list(pair[1])))) == 8
+    assert verdict(first, pair) == "violated"
+    assert verdict(first, pair, epsilon=7) == "holds"
+    assert verdict(popped, pair) == "undecided"
+    assert pair == ({1, 2, 8}, {1, 2, 3, 8})
+
+
+def test_a_table_keeps_its_blocks():
+    def table(value):
+        made = pd.DataFrame({"a": [value, 2.0]})
+        made["b"] = [3.0, 4.0]
+        return made
+
+    def mechanism(rows, rng):
+        values = rows.values
+        values[values < 0] = 0
+        return values.sum() + rng.laplace()
+
+    assert mechanism(table(50.0), np.random.default_rng(0)) > 50
+    assert verdict(mechanism, (table(1.0), table(50.0))) == "violated"
+
+
+class Row:
+    def __init__(self, value):
+        self.value = value
+
+
+def test_a_set_of_plain_objects():
+    def any_row(values, rng):
+        return {Row(value) for value in values}.pop().value + rng.laplace()
+
+    def first_row(values, rng):
+        return next(iter({Row(value): 0 for value in values})).value + rng.laplace()
+
+    pair = [0] * 300 + [9], [0] * 301
+    assert verdict(any_row, pair) == "undecided"
+    assert verdict(first_row, pair) == "holds"
+    assert "__hash__" not in vars(Row)
