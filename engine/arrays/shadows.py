@@ -64,7 +64,9 @@ def _class_shadow(real: type) -> type:
     return _LikeBuiltin(real.__name__, (), {"real": real, "dtype": np.dtype(real)})
 
 
-_CLASSES = {real: _class_shadow(real) for real in (float, int, np.float64, np.float32, np.int64)}
+_CLASSES: dict[type, type] = {
+    real: _class_shadow(real) for real in (float, int, np.float64, np.float32, np.int64)
+}
 
 
 class _Type:

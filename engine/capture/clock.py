@@ -28,7 +28,8 @@ DECIDES = (
     "add a time stamp after the call, and draw from `rng`"
 )
 
-HASH, _ADDRESS = hash, vars(object)["__hash__"]
+HASH = hash
+_ADDRESS: Callable[..., int] = vars(object)["__hash__"]
 _COUNTERS = ("time", "monotonic", "perf_counter", "process_time", "thread_time")
 _CLOCKS = (
     *(name + unit for name in _COUNTERS for unit in ("", "_ns")),

@@ -7,7 +7,7 @@ import random
 import re
 import sys
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Set
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
@@ -48,15 +48,17 @@ _STORED = (
 )
 
 
-def _doubt(source: Any, use: Any, reach: Reach, streams: set[Hashable], outputs: list[Any]) -> str:
-    """`streams` are those of the other generators that were drawn from. This one's is added."""
+def _doubt(source: Any, use: Any, reach: Reach, streams: set[Hashable], held: Set[Any]) -> str:
+    """`streams` are those of the other generators that were drawn from. This one's is added.
+
+    `held` is what the code can reach or has released.
+    """
     if isinstance(source, np.random.SeedSequence):
         return _KNOWN * all(map(is_known, np.ravel(np.array(source.entropy, object)).tolist()))
     seed = seed_of(source, use, reach)
     if seed.secrecy is Secrecy.SECRET:
         is_twin = seed.stream in streams
         streams.add(seed.stream)
-        held = reach.scalars | released_in(outputs).scalars
         return _SHOWN * shows(held, spellings(source, seed)) or _TWINS * is_twin
     return _KNOWN if seed.secrecy is Secrecy.KNOWN else _UNSURE
 
@@ -117,10 +119,11 @@ def watch_seeds(reach: Reach) -> Callable[[Opening], list[str]]:
             each for each, name in zip(shared, names, strict=True) if drawn and name in opening.globals_used
         )
         streams = {seed_of(each).stream for each in used}
+        known = reach.scalars | released_in(opening.outputs if drawn else ()).scalars
         found = [
             doubt + str(held.use or "")
             for held, was in reversed(drawn.values())
-            if (doubt := _doubt(was, held.use, reach, streams, opening.outputs))
+            if (doubt := _doubt(was, held.use, reach, streams, known))
         ]
         return [*found, *(_UNSURE for each, was in others if not was.equal(each.get_state()))][:1]
 
