@@ -25,6 +25,7 @@ class AffineRules(Rules):
     index = staticmethod(arithmetic.index)
     cast = staticmethod(shadows.cast)
     need_storable = staticmethod(shadows.need_storable)
+    boxed = staticmethod(shadows.boxed)
     comparable = staticmethod(nonlinear.comparable)
 
     def convert(self, value: Any, kind: type) -> Any:

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import islice
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,8 @@ from exactdp.engine.arrays import arrays, functions, series, unset, walking
 from exactdp.engine.arrays.records import Records
 from exactdp.engine.outputs import is_tensor
 from exactdp.engine.support.classes import LikeReal
-from exactdp.engine.support.signals import Restart, user_frame, user_line
+from exactdp.engine.support.origins import package_of
+from exactdp.engine.support.signals import Restart, is_plumbing, user_frame, user_line
 from exactdp.engine.symbolic import arithmetic, rounding
 from exactdp.engine.symbolic.comparing import best
 from exactdp.engine.symbolic.nonlinear import may_be_nan
@@ -40,6 +41,7 @@ from exactdp.engine.symbolic.values import (
 )
 
 _MISSING = object()
+_CONVERTERS = ("array", "asarray", "asanyarray", "copy")
 _GENERATORS = np.random.Generator, np.random.RandomState
 
 
@@ -227,21 +229,27 @@ def _maker(name: str) -> Callable[..., Any]:
 
     def shadow(*args: Any, **options: Any) -> Any:
         source = args[0] if args else None
-        if name in ("array", "asarray") and (
-            arrays.has_symbols(source) or isinstance(source, arrays.NoisyArray)
-        ):
+        if name in _CONVERTERS and (arrays.has_symbols(source) or isinstance(source, arrays.NoisyArray)):
             sample = real(arrays.dummy(source), *args[1:], **options)
             dtype = sample.dtype
             if dtype.names:
                 need(2)
                 return Records(source, sample)
-            shares = not options.get("copy", name == "array")
+            shares = not options.get("copy", name in ("array", "copy"))
             if shares and isinstance(source, arrays.NoisyArray) and dtype == source._dtype:
                 return source.reshape(sample.shape) if sample.ndim > source.ndim else source
             if not isinstance(source, np.ndarray):
                 arrays.require_in_range(source, dtype)
             items = arrays.laid_out(arrays.objects(source).reshape(sample.shape).copy(), sample)
             return items.view(arrays.NoisyArray).astype(dtype)
+        fill = (*args[1:2], options.get("fill_value"))[0] if name.startswith("full") else None
+        if name.endswith("_like") and not isinstance(source, arrays.NoisyArray):
+            args = tuple(map(arrays.dummy, args[:1])) + args[1:]
+        if arrays.has_symbols(fill):
+            sample = real(*arrays.dummy(args), **{key: arrays.dummy(each) for key, each in options.items()})
+            made = arrays.view_of(arrays.objects(sample), sample.dtype)
+            made[...] = fill
+            return made
         made = real(*args, **options)
         if made is source or current.run is None:
             return made
@@ -316,10 +324,7 @@ _STATISTICS = {name: _mean(getattr(statistics, name)) for name in ("mean", "fmea
 _HEAPQ = {"nlargest": _best_few(heapq.nlargest, True), "nsmallest": _best_few(heapq.nsmallest, False)}
 _MODULES = ((math, _MATH), (statistics, _STATISTICS), (heapq, _HEAPQ))
 _NUMPY: dict[str, Any] = {
-    **{
-        name: _maker(name)
-        for name in ("array", "asarray", "zeros", "ones", "empty", "full", "copy", "bincount")
-    },
+    **{name: _maker(name) for name in (*_CONVERTERS, "zeros", "ones", "empty", "full", "bincount")},
     **{name: _maker(name) for name in ("zeros_like", "ones_like", "empty_like", "full_like", "histogram")},
     **{
         name: _Listing(getattr(np, name))
@@ -440,6 +445,16 @@ def need(level: int) -> None:
     """Start again with more shadows, if there are more to be had up to `level`."""
     if active().session.shadows.raise_to(level):
         stop(Restart())
+
+
+def boxed(value: Symbol, frame: FrameType | None) -> None:
+    """An array of objects would not cut down what is stored in it, as the real one of integers does."""
+    while frame is not None and package_of(frame.f_globals.get("__name__")) == "numpy":
+        frame = frame.f_back
+    is_own = frame is not None and is_plumbing(frame) and frame.f_code is not _Listing.__call__.__code__
+    if not (is_own or issubclass(kind_of(value), float)):
+        need(1)
+        refuse("NumPy makes an array of noisy integers by a route that is not followed; use `np.array`")
 
 
 def need_storable(cause: str) -> None:

@@ -17,6 +17,7 @@ from exactdp.engine.capture.files import Files
 from exactdp.engine.capture.generators import Generators
 from exactdp.engine.capture.guarded import Guarded, counting, encode_in_json
 from exactdp.engine.capture.patches import Patches
+from exactdp.engine.checks.identity import require_no_literal
 from exactdp.engine.errors import KeepsState
 from exactdp.engine.state import readers
 from exactdp.engine.state.natives import CLOCK_WORDS
@@ -117,6 +118,7 @@ class Guards:
             if part.reader is readers.CACHE:  # Its hits count the calls.
                 raise Refusal(reading_of(part), KeepsState)
         unset.require_filled(self._reach)
+        require_no_literal(self._reach.codes)
         if self._reach.too_large:
             raise Refusal(TOO_LARGE)
 

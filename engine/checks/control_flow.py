@@ -52,22 +52,26 @@ class Footprint:
         self._offsets: dict[CodeType, dict[int, None]] = {}
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if self._left <= 0 or current.run is not self._run:
+        if current.run is not self._run:
             return None
         if is_plumbing(frame):
             if self._run.symbolic and not self.unknown:
                 self.unknown = unknown_entry(frame)
             return None
-        offsets = self._offsets.setdefault(frame.f_code, {})
         tests = identity_tests(frame.f_code) if self._run.symbolic else {}
+        if self._left <= 0 and not tests:
+            return None
+        offsets = self._offsets.setdefault(frame.f_code, {})
 
         def step(frame: FrameType, event: str, argument: Any) -> Any:
             offsets[frame.f_lasti] = None
             if tests and frame.f_lasti in tests and not self.unknown:
                 self.unknown = mistaken_test(frame, tests[frame.f_lasti])
             self._left -= 1
-            if self._left <= 0:
-                sys.settrace(None)
+            if self._left <= 0 and not tests:
+                if not self._run.symbolic:  # Calls are watched to the end, for what they are handed.
+                    sys.settrace(None)
+                frame.f_trace = None
             return frame.f_trace
 
         # Python 3.13 turns on instruction events only for a frame that already has a tracer.

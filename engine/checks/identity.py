@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from types import FrameType
+from collections.abc import Iterable
+from types import CodeType, FrameType
 
-from exactdp.engine.state.bytecode import Operand
-from exactdp.engine.support.signals import at_line
+from exactdp.engine.state.bytecode import Operand, identity_tests
+from exactdp.engine.support.signals import Refusal, at_line
 from exactdp.engine.symbolic.values import Symbol
 
 _UNSEEN = object()
+_USE_EQUALS = "the code may test a random number or text with `is`; use `==`"
 
 
 def _value(operand: Operand | None, frame: FrameType) -> object:
@@ -27,5 +29,13 @@ def mistaken_test(frame: FrameType, operands: tuple[Operand | None, ...]) -> str
     ]
     if left is right or any(is_other) or not any(may_be_noise):
         return None
-    place = at_line(frame.f_code.co_filename, frame.f_lineno)
-    return f"the code may test a random number or text with `is`; use `==`{place}"
+    return _USE_EQUALS + at_line(frame.f_code.co_filename, frame.f_lineno)
+
+
+def require_no_literal(codes: Iterable[CodeType]) -> None:
+    """`x is 0` is refused on any path, since only some paths are traced."""
+    for code in codes:
+        for offset, operands in identity_tests(code).items():
+            if any(each and not each.is_name and type(each.value) in (int, str) for each in operands):
+                line = next(number for start, end, number in code.co_lines() if start <= offset < end)
+                raise Refusal(_USE_EQUALS + at_line(code.co_filename, line or code.co_firstlineno))

@@ -7,6 +7,7 @@ a rule that is added for one method never applies to another by accident.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from types import FrameType
 from typing import Any
 
 from flint import fmpq
@@ -60,6 +61,9 @@ class Rules:
     def need_storable(self, cause: str) -> None:
         """Start again with arrays that can hold noise, or refuse for this cause."""
         refuse_step()
+
+    def boxed(self, value: Any, frame: FrameType) -> None:
+        """NumPy, called by this frame, is putting a symbol into an array of objects."""
 
     def opaque(self, name: str, function: Callable[..., Any], args: tuple[Any, ...], kind: type) -> Any:
         """A function that is not linear and never raises."""

@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable
 from fractions import Fraction
 from functools import wraps
 from types import FrameType
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from flint import fmpq
@@ -135,6 +135,13 @@ class Symbol:
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return current.rules.settle(self, "pickled; return the number itself").__reduce_ex__(protocol)
+
+    @property
+    def __array_struct__(self) -> NoReturn:
+        """NumPy asks this of each item of which it makes an array."""
+        if here.run is self._run:
+            current.rules.boxed(self, sys._getframe(1))
+        raise AttributeError("__array_struct__")
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         return current.rules.ufunc(ufunc, method, inputs, options)

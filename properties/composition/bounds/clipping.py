@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactdp.properties.composition.bounds import linear, spans
+from exactdp.properties.composition.bounds import linear, precision, spans
 from exactdp.properties.composition.bounds.elementwise import RULES, apply
 from exactdp.properties.composition.bounds.spans import ALL, Span
 from exactdp.properties.composition.bounds.tracked import (
@@ -404,6 +404,10 @@ def _size(value: Tracked, rows: _Rows, depth: int) -> float:
             kept = given(vector, factor, True) if factor.kind is Kind.BOOL else vector
             best = min(best, _size(kept, rows, depth - 1) * stretch if stretch else 0.0)
         if not _by_row(factor, vector, cells):
+            continue
+        # The squares of a tiny vector underflow, so a norm that is computed from them is too small.
+        is_tiny = stretch > precision.limits().small ** -0.5
+        if is_tiny and order == 2:
             continue
         if name == "multiply":
             best = min(best, _shrinks(factor, vector, rows))

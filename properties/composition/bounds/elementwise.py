@@ -403,6 +403,8 @@ def _as_floats(value: Tracked, operands: tuple[Tracked, ...], strict: bool) -> N
         if not value.numpy:
             raise NoRule(f"`{name}` may overflow and raise on one input; bound its operand, or use NumPy's")
         value.wild, value.endless = True, value.ranges
+    elif name == "divide" and spans.some(exposed & (floors[1] < _ABOVE_ZERO) & (floors[0] > _ABOVE_ZERO)):
+        value.wild, value.endless = True, value.ranges  # The reciprocal of the least floats is infinite.
 
 
 def _short_of_nan(name: str, operands: tuple[Tracked, ...]) -> list[Tracked] | None:

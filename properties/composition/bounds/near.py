@@ -85,6 +85,7 @@ def exponential(value: Tracked, exposed: bool) -> Tracked:
     if not exposed:
         span = spans.choose(lo < -limit, spans.hull(value.span, spans.ZERO), value.span)
         value.ranges = span, span
+        precision.poles.set(precision.poles.get() or spans.some(lo < -limit / 2))
         if value.numpy is not False and spans.some(hi > limit):
             value.wild, value.endless, value.ranges = True, value.ranges, (spans.ALL, spans.ALL)
     return value

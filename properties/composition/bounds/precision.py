@@ -27,9 +27,8 @@ LARGEST_SINGLE = 3e38
 
 _single = ContextVar("single", default=False)
 _fractions = ContextVar("fractions", default=False)
-poles = ContextVar(
-    "poles", default=False
-)  # whether the code has divided by a released value that may be tiny
+# Whether the code has divided by a released value that may be tiny, or made one by `exp`.
+poles = ContextVar("poles", default=False)
 
 
 @contextmanager

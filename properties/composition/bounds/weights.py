@@ -11,7 +11,7 @@ import numpy as np
 
 from exactdp.properties.composition.bounds import near, precision
 from exactdp.properties.composition.bounds.clipping import DEPTH, less_its_extreme, root, uncopied
-from exactdp.properties.composition.bounds.tracked import Tracked, Unfollowed, fixed
+from exactdp.properties.composition.bounds.tracked import WHOLE, Tracked, Unfollowed, fixed
 
 
 class _Logs(NamedTuple):
@@ -90,12 +90,13 @@ def _peak(value: Tracked, zero: Tracked | None, depth: int = DEPTH) -> float:
 
 
 def _of_a_public(value: Tracked) -> _Logs:
-    """Its zeros are the same on both inputs. One that can be any small number is taken over the reals."""
+    """Its zeros are the same on both inputs. It is taken for a mask, unless the code makes tiny values."""
     lows, most = np.ravel(value.span.lo), math.log(max(_ends(value)[1], 1))
     logs = np.log(lows[lows > (precision.DOUBLE.small if fixed(value) is None else 0)])
     if len(logs) == len(lows):
         return _Logs(float(logs.max()), float(logs.min()), most)
-    return _Logs(float(logs.max()) if len(logs) else 0.0, float(logs.min(initial=0)), most, True)
+    rest = -math.inf if precision.poles.get() and value.kind not in WHOLE and fixed(value) is None else 0.0
+    return _Logs(float(logs.max()) if len(logs) else rest, float(logs.min(initial=rest)), most, True)
 
 
 def _product(one: _Logs, other: _Logs) -> _Logs:

@@ -146,3 +146,49 @@ def test_a_set_of_plain_objects():
     assert verdict(any_row, pair) == "undecided"
     assert verdict(first_row, pair) == "holds"
     assert "__hash__" not in vars(Row)
+
+
+def test_is_after_a_long_loop():
+    def mechanism(count, rng):
+        for _ in range(5000):
+            count += 0
+        return count if count + int(rng.geometric(0.5) - rng.geometric(0.5)) is ZERO else None
+
+    assert verdict(mechanism, (11, 12)) != "holds"
+
+
+def test_is_with_a_literal_on_a_late_path():
+    source = "lambda count, rng: (place := int(rng.integers(100)), place == 70 and count + int("
+    source += "rng.geometric(0.5) - rng.geometric(0.5)) is 0 and count)"
+    with pytest.warns(SyntaxWarning):
+        mechanism = eval(source)
+    assert "use `==`" in dp.verify(mechanism, [(11, 12)], epsilon=1, method="exact").reason
+
+
+MAKERS = {
+    "array": lambda counts: np.array(counts),
+    "asanyarray": lambda counts: np.asanyarray(counts),
+    "copy": lambda counts: np.copy(counts),
+    "zeros_like": lambda counts: np.zeros_like(counts),
+    "like a Series": lambda counts: np.ones_like(pd.Series(counts)),
+    "full": lambda counts: np.full(2, counts[0]),
+    "full_like": lambda counts: np.full_like(counts, fill_value=counts[1]),
+    "contiguous": lambda counts: np.ascontiguousarray(counts),
+    "r_": lambda counts: np.r_[counts[0], counts[1]],
+    "vectorize": lambda counts: np.vectorize(lambda place: counts[place])([0, 1]),
+    "along an axis": lambda counts: np.apply_along_axis(lambda row: counts[row[0]], 1, [[0], [1]]),
+}
+FOLLOWED = list(MAKERS)[:7]
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_an_array_of_noisy_integers_cuts_down_what_is_stored_in_it(name):
+    def mechanism(count, rng):
+        made = MAKERS[name]([rng.geometric(0.5) - rng.geometric(0.5) for _ in range(2)])
+        made[0] = rng.laplace()
+        return bool(count + made[0] > 2.25)
+
+    assert MAKERS[name]([1, 2]).dtype == np.int64
+    # The noise must reach 3 or 2, which is a loss of 1. Uncut, it would be 0.5.
+    found = verdict(mechanism, (0, 0.5), 0.9), verdict(mechanism, (0, 0.5), 1.01)
+    assert found == (("violated", "holds") if name in FOLLOWED else ("undecided", "undecided"))

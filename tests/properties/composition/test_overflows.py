@@ -377,3 +377,49 @@ def test_scores_from_a_quotient_of_noisy_values(centre, top, bound):
 
     assert weigh(COUNTS, centre(18.0, 0.001)).any() == top
     assert (bound(mechanism, WITH_A_ZERO) < math.inf) == top
+
+
+def length(vectors, order=2):
+    return np.linalg.norm(vectors, order, axis=1, keepdims=True)
+
+
+def reciprocal(sizes):
+    return np.where(sizes > 0, 1 / sizes, 0)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("normalised", "certified"),
+    [
+        (lambda g: g / (length(g) + 1e-12), True),
+        (lambda g: g * np.minimum(1, 1 / (length(g) + 1e-300)), True),
+        (lambda g: g / (length(g, 1) + 1e-300), True),
+        (lambda g: g / (length(g) + 1e-300), False),
+        (lambda g: g / np.maximum(length(g), np.finfo(float).tiny), False),
+        (lambda g: g * reciprocal(length(g, 1)), False),
+        (lambda g: np.clip(g * reciprocal(length(g, 1)), -1, 1), False),
+    ],
+)
+def test_a_tiny_row_that_is_scaled_up(normalised, certified, bound):
+    def mechanism(rows, rng):
+        gradients = rows * special.expit(rows[:, :1] * rng.laplace())
+        return normalised(gradients).sum(axis=0) + rng.normal(0, 8, 2)
+
+    sizes = length(normalised(np.array([[1e-200, 0], [1e-310, 0]])))
+    assert (sizes <= 1).all() == certified
+    assert (bound(mechanism, (ROWS, np.vstack([ROWS, [3, 0]])), 1e-6) < math.inf) == certified
+
+
+@pytest.mark.parametrize(("scale", "certified"), [(10, False), (0.1, True)])
+def test_a_public_prior_that_may_be_tiny(scale, certified, bound):
+    def weigh(counts, centre):
+        return np.exp(-((np.arange(5) - centre) ** 2) / 2) / 2.5 * softened(counts / 2)
+
+    def mechanism(counts, rng):
+        centre = rng.laplace(2, scale)
+        return centre, int(choose(weigh(counts, centre), rng))
+
+    pair = np.array([3.0, 5, 9, 4, 2]), np.array([3.0, 5, 9, 4, 3])
+    centres = 2 + scale * np.linspace(4, 4.1, 1000)
+    assert all(weigh(pair[0], each).any() == weigh(pair[1], each).any() for each in centres) == certified
+    assert (bound(mechanism, pair) < math.inf) == certified
