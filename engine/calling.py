@@ -108,18 +108,18 @@ def _remember(copy: Any, original: Any) -> None:
         _originals[key] = copy, original
 
 
-def _out_of_order(parts: list[tuple[Any, Any]], mechanism: Mechanism | None) -> list[Any]:
-    """The sets to share, since a set's order depends on its history, and their copies have another."""
-    sets = [(part, copy) for part, copy in parts if type(part) is set and all(map(_is_fixed, part))]
-    found = [part for part, copy in sets if list(part) != list(copy)]
-    if not found or mechanism is None or not any(map(may_change_a_set, Reach(mechanism).codes)):
+def _out_of_order(data: Any, parts: list[tuple[Any, Any]], mechanism: Mechanism) -> dict[int, Any]:
+    """The caller's sets that must be shared, since their copies have another order."""
+    sets = ((part, copy) for part, copy in parts if type(part) is set and all(map(_is_fixed, part)))
+    found = {id(part): own for part, copy in sets if (own := _original(part)) == copy and [*own] != [*copy]}
+    if not found or not any(map(may_change_a_set, Reach(mechanism, data).codes)):
         return found
-    if any(type(item) not in (str, bytes) for part in found for item in part):  # Texts have no lasting order.
+    if any(type(item) not in (str, bytes) for own in found.values() for item in own):  # Theirs is by chance.
         raise Unsupported(
             "a copy of a set in the input has another order, and the code may change that set; "
             "pass a list or a frozenset"
         )
-    return []
+    return {}
 
 
 def _own_copy(data: Any, mechanism: Mechanism | None) -> tuple[Any, dict[int, Any]]:
@@ -127,7 +127,7 @@ def _own_copy(data: Any, mechanism: Mechanism | None) -> tuple[Any, dict[int, An
     try:
         whole, parts = deep(data, {})
         kept = {id(part): part for part, _ in parts if _is_fixed(part)}
-        kept |= {id(part): part for part in _out_of_order(parts, mechanism)}
+        kept |= {} if mechanism is None else _out_of_order(data, parts, mechanism)
         labels = [part for part, _ in parts if id(part) not in kept and _is_label(part)]
         if labels and mechanism is not None:
             known = Reach(mechanism, whole).by_id  # The copy's classes and closures know objects too.
@@ -140,10 +140,9 @@ def _own_copy(data: Any, mechanism: Mechanism | None) -> tuple[Any, dict[int, An
         raise UsageError(
             f"each run needs its own copy of the input, but {reprlib.repr(data)} cannot be copied: {error}"
         ) from None
-    if labels and mechanism is None:
-        for part, copy in parts:
-            if _is_label(part):
-                _remember(copy, _original(part))
+    for part, copy in parts if mechanism is None else ():
+        if type(part) is set or (labels and _is_label(part)):
+            _remember(copy, _original(part))
     return whole, {id(part): part for part in kept.values()}
 
 

@@ -115,6 +115,22 @@ def test_a_set_keeps_its_order():
     assert pair == ({1, 2, 8}, {1, 2, 3, 8})
 
 
+class Basket:
+    def __init__(self, items):
+        self.items = items
+
+    def take(self):
+        return self.items.pop()
+
+
+@pytest.mark.parametrize("method", ["exact", "auto", "audit"])
+def test_a_set_that_the_inputs_own_method_changes(method):
+    pair = Basket(shrunk(8, 1, 2)), Basket(shrunk(8, 1, 2, 3))
+    report = dp.verify(lambda basket, rng: basket.take() + rng.laplace(), [pair], epsilon=1, method=method)
+    assert report.verdict == "undecided" and (method == "audit" or "pass a list" in report.reason)
+    assert [each.items for each in pair] == [{1, 2, 8}, {1, 2, 3, 8}]
+
+
 def test_a_table_keeps_its_blocks():
     def table(value):
         made = pd.DataFrame({"a": [value, 2.0]})
