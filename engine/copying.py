@@ -18,7 +18,7 @@ from exactdp.engine.state.readers import BY_BASE, is_users
 from exactdp.engine.support.origins import is_installed
 
 
-def _owner(array: Any) -> Any:
+def owner_of(array: Any) -> Any:
     while getattr(array, "base", None) is not None:
         array = array.base
     return array
@@ -37,7 +37,7 @@ def _laid_out_alike(arrays: list[Any]) -> dict[int, Any]:
 
 def _strided_alike(array: Any, memo: dict[int, Any]) -> Any:
     """A copy of a view of objects, as the same view of a copy of the array that owns them."""
-    owner = _owner(array)
+    owner = owner_of(array)
     start = (array.ctypes.data - owner.ctypes.data) // array.itemsize
     return as_strided(deepcopy(owner, memo).ravel("K")[start:], array.shape, array.strides)
 
@@ -47,12 +47,12 @@ def _views(parts: list[Any], memo: dict[int, Any]) -> dict[int, Any]:
     blocks = defaultdict(list)
     for part in parts:
         if type(part) is np.ndarray and part.size and not part.dtype.hasobject:
-            blocks[id(_owner(part))].append(part)
+            blocks[id(owner_of(part))].append(part)
     odd = (arrays for arrays in blocks.values() if len(arrays) > 1 or not arrays[0].flags.forc)
     found = {key: copy for arrays in odd for key, copy in _laid_out_alike(arrays).items()}
     for part in parts:
         is_view = type(part) is np.ndarray and part.dtype == object and not part.flags.forc
-        if is_view and type(_owner(part)) is np.ndarray and _owner(part).dtype == object:
+        if is_view and type(owner_of(part)) is np.ndarray and owner_of(part).dtype == object:
             found[id(part)] = _strided_alike(part, memo)
     return found
 

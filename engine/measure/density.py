@@ -53,6 +53,11 @@ class Density:
         """Roughly how far a draw strays, and at least 1."""
         return 1
 
+    @cached_property
+    def reach(self) -> int:
+        """How many widths a draw is taken never to stray. A law that is made of others takes their most."""
+        return max((part.reach for part in _laws_in(tuple(vars(self).values()))), default=1000)
+
     @classmethod
     def make(cls: type[Kind], *args: Any) -> Kind:
         key = (cls, *(args if cls is Product else map(_identity, args)))
@@ -149,6 +154,12 @@ def _identity(arg: Any) -> Any:
     if isinstance(arg, Number):
         return id(arg) if arg.rational is None else spans.key(arg.rational)
     return str(arg)
+
+
+def _laws_in(parts: Any) -> list[Density]:
+    if type(parts) in (tuple, list):
+        return [law for part in parts for law in _laws_in(part)]
+    return [parts] if isinstance(parts, Density) else []
 
 
 class Window(Density):

@@ -64,6 +64,7 @@ class Cauchy(Noise):
 
     closed = False
     quick = True
+    reach = 2**40
 
     def _series(self, x: arb, at: fmpq, length: int, field: Field) -> Any:
         square = x.abs_lower() ** 2, x.abs_upper() ** 2
@@ -235,6 +236,7 @@ class Polyas(Noise):
 
     def __init__(self, chance: fmpq, up: fmpq, down: fmpq) -> None:
         self.parameter, self.up, self.down = chance, up, down
+        self.reach = int((1000 / chance).ceil())
         self.closed = up.q == down.q == 1
         self.support = [(BELOW if down else ZERO, INF if up else ONE)]
 

@@ -90,6 +90,7 @@ class Geometric(Noise):
 
     def __init__(self, parameter: fmpq) -> None:
         self.parameter, self.support = parameter, [(ONE, INF)]
+        self.reach = int((1000 / parameter).ceil())
 
     def _curve(self, field: Field) -> Curve:
         failure = 1 - self.parameter
@@ -105,6 +106,7 @@ class Failures(Noise):
 
     def __init__(self, base: fmpq, rate: fmpq) -> None:
         self.parameter, self.rate, self.support = base, rate, [(ZERO, INF)]
+        self.reach = math.ceil(1000 / max(1 - float(base) * math.exp(min(float(rate), 700)), 1e-300))
 
     def _curve(self, field: Field) -> Curve:
         mode = Mode.of(0, self.rate, self.parameter)

@@ -81,9 +81,10 @@ def _stays_exact(value: Affine) -> bool:
         return True
     numbers = [value._shift, *value._form.values()]
     lo, hi = rounding.span(value)
-    size = sum(map(abs, numbers)) * 2**16 if rounding.is_endless(value) else max(abs(lo), abs(hi))
+    endless = rounding.is_endless(value)
+    size = sum(map(abs, numbers)) * 2**16 if endless else max(abs(lo), abs(hi))
     if not issubclass(value._kind, float):
-        return bool(size < 2**63)
+        return bool(size < 2**63 and not (endless and rounding.farthest(value) >= 2**63))
     unit = max(number.q for number in numbers)
     return all(2**1000 % number.q == 0 for number in numbers) and size * unit <= 2**53
 

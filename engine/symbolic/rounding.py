@@ -52,6 +52,12 @@ def span(value: Affine) -> tuple[End, End]:
     return lo, hi
 
 
+def farthest(value: Affine) -> Any:
+    """A size that noise with no bound is taken never to pass."""
+    sizes = (abs(value._form[each.index]) * each.law.width * each.law.reach for each in value._variables)
+    return abs(value._shift) + sum(sizes)
+
+
 def fits_32_bits(value: Any) -> bool:
     """Whether it is noise with no bound that counts as staying within 32 signed bits, as within 64.
 
@@ -59,8 +65,7 @@ def fits_32_bits(value: Any) -> bool:
     """
     if type(value) is not Affine or all(map(finite, span(value))):
         return False
-    widths = (abs(value._form[each.index]) * each.law.width for each in value._variables)
-    if abs(value._shift) + 1000 * sum(widths) >= 2**31:
+    if farthest(value) >= 2**31:
         refuse("noise this large may not fit a 32-bit integer; clip it, or use a wider type")
     return True
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import io
 import pickle
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import numpy as np
 
 from exactdp.engine.analysis import Analysis, analyse, require_outermost
 from exactdp.engine.calling import Mechanism, copied, name_of
+from exactdp.engine.copying import owner_of
 from exactdp.engine.errors import Unsupported, UsageError
 from exactdp.engine.law import FREE, OPAQUE, WHOLE, Composed, Flat, Law, Sequenced, Shuffled
 from exactdp.engine.outputs import Raised, canonical, flatten
@@ -27,14 +28,28 @@ _SCALARS = {bool, int, float, str, type(None)}
 
 
 class _Spelling(pickle.Pickler):
-    """Writes what a copy would be built from, with each class, function and label standing for itself."""
+    """Writes what a copy would be built from, with each class, function and label standing for itself.
+
+    Attributes:
+        traits: What a run's copy has besides: the arrays' layouts, and the objects that stay themselves.
+    """
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self._met: dict[int, tuple[int, Any]] = {}
+        self._blocks: dict[int, tuple[int, Any]] = {}  # of memory, each with the first array in it
+        self.traits: list[Hashable] = []
+
+    def _note(self, value: Any) -> None:
+        if isinstance(value, np.ndarray):
+            block, first = self._blocks.setdefault(id(owner_of(value)), (len(self._blocks), value))
+            self.traits += value.strides, value.flags.writeable, block, value.ctypes.data - first.ctypes.data
+        elif is_dataclass(value) or (isinstance(value, float | np.floating) and value != value):
+            self.traits.append(_Itself(value))
 
     def persistent_id(self, value: Any) -> int | None:
         """A change to a part that is met twice shows in both places."""
+        self._note(value)
         if not isinstance(value, list | dict | set | bytearray | np.ndarray) and not hasattr(
             value, "__dict__"
         ):
@@ -51,22 +66,36 @@ class _Spelling(pickle.Pickler):
         return NotImplemented
 
 
-def _identity(data: Any) -> Hashable:
-    """Equal only for inputs that no code could tell apart; anything doubtful stands alone."""
+class _Itself:
+    """Equal only for one object, which it keeps, so that its id is not used again."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is _Itself and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+
+def _identity(data: Any) -> tuple[Hashable, Hashable]:
+    """Its value and its traits. Equal only for inputs that no code could tell apart."""
     try:
         shape, leaves = flatten(data)
-        if _SCALARS.issuperset(map(type, data if type(data) in (tuple, list) else [data])):
-            return shape, canonical(leaves)
+        items = data if type(data) in (tuple, list) else [data]
+        if _SCALARS.issuperset(map(type, items)):
+            return (shape, canonical(leaves)), tuple(_Itself(item) for item in items if item != item)
         speller = _Spelling(spelt := io.BytesIO())
         speller.fast = True  # Equal values are written alike, whether or not they are one object.
         speller.dump(data)
     except Exception:
-        return object()
-    return shape, canonical(leaves), spelt.getvalue()
+        return object(), ()  # Anything doubtful stands alone.
+    return (shape, canonical(leaves), spelt.getvalue()), tuple(speller.traits)
 
 
 def same_input(one: Any, other: Any) -> bool:
-    return _identity(one) == _identity(other)
+    return _identity(one)[0] == _identity(other)[0]
 
 
 @dataclass

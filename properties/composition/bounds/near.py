@@ -7,6 +7,7 @@ their range so near at hand is refused.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
@@ -15,10 +16,10 @@ from exactdp.properties.composition.bounds import precision, spans
 from exactdp.properties.composition.bounds.clipping import DEPTH, is_under, least, less_its_extreme
 from exactdp.properties.composition.bounds.elementwise import RULES
 from exactdp.properties.composition.bounds.spans import Span
-from exactdp.properties.composition.bounds.tracked import NoRule, Tracked, fixed
+from exactdp.properties.composition.bounds.tracked import Kind, NoRule, Tracked, fixed
 
 SCALES = 15  # of the noise, that count as ordinary
-_NO_BOUND, _TINY = 1e15, 0.1
+_NO_BOUND, _TINY, _LARGE = 1e15, 0.1, 10
 _BY_RULE = (
     *("add", "subtract", "multiply", "divide", "negative", "positive", "absolute", "square", "sqrt"),
     *("maximum", "minimum", "where"),
@@ -55,13 +56,13 @@ def span_of(value: Tracked, depth: int = DEPTH) -> Span:
     """Its own, with a finite end for each that is not.
 
     A value of which nothing is known counts as 0. But it can be anywhere if it may be NaN or infinite, or if
-    the code has divided by a released value that may be tiny.
+    the code is known to make extreme values.
     """
     lo, hi = span = spans.hull(*value.endless) if value.endless else value.span
     if spans.every(spans.magnitude(span) < _NO_BOUND):
         return span
     found = _from_its_parts(value, depth)
-    if (value.wild and not value.endless) or precision.poles.get():
+    if (value.wild and not value.endless) or precision.extremes.get():
         return spans.meet(found, span) if found else span
     low, high = (np.clip(np.where(np.abs(end) < math.inf, end, 0.0), lo, hi) for end in found or spans.ZERO)
     return Span(np.where(lo > -_NO_BOUND, lo, low)[()], np.where(hi < _NO_BOUND, hi, high)[()])
@@ -71,7 +72,22 @@ def notice_division(divisor: Tracked) -> None:
     """A total of weights is taken to be of their size."""
     is_total = divisor.made[0] in ("sum", "sums") and least(divisor) >= 0
     if divisor.public and fixed(divisor) is None and not is_total:
-        precision.poles.set(precision.poles.get() or spans.some(spans.absolute(divisor.span).lo < _TINY))
+        precision.extremes.set(
+            precision.extremes.get() or spans.some(spans.absolute(divisor.span).lo < _TINY)
+        )
+
+
+def notice_call(name: str, operands: Iterable[Tracked]) -> None:
+    """A function with no rule, whose result has no range."""
+    large = (spans.some(spans.magnitude(span_of(each)) > _LARGE) for each in operands)
+    precision.extremes.set(precision.extremes.get() or name in ("solve", "inv", "pinv") or any(large))
+
+
+def require_no_wrap(value: Tracked) -> None:
+    """For a new product that may differ between the inputs."""
+    is_wide = value.kind in (Kind.INT, Kind.REAL) and value.numpy is not False
+    if is_wide and spans.some(spans.magnitude(span_of(value)) >= 2.0**63):
+        raise NoRule("a 64-bit integer may overflow; convert it to float")
 
 
 def exponential(value: Tracked, exposed: bool) -> Tracked:
@@ -85,7 +101,7 @@ def exponential(value: Tracked, exposed: bool) -> Tracked:
     if not exposed:
         span = spans.choose(lo < -limit, spans.hull(value.span, spans.ZERO), value.span)
         value.ranges = span, span
-        precision.poles.set(precision.poles.get() or spans.some(lo < -limit / 2))
+        precision.extremes.set(precision.extremes.get() or spans.some(lo < -limit / 2))
         if value.numpy is not False and spans.some(hi > limit):
             value.wild, value.endless, value.ranges = True, value.ranges, (spans.ALL, spans.ALL)
     return value

@@ -27,19 +27,20 @@ LARGEST_SINGLE = 3e38
 
 _single = ContextVar("single", default=False)
 _fractions = ContextVar("fractions", default=False)
-# Whether the code has divided by a released value that may be tiny, or made one by `exp`.
-poles = ContextVar("poles", default=False)
+# Whether a released value with no range may be extreme: the code has divided by one that may be tiny, or made
+# one by `exp`, or passed a large one through a function with no rule.
+extremes = ContextVar("extremes", default=False)
 
 
 @contextmanager
 def starting(single: bool) -> Iterator[None]:
-    token, other, third = _single.set(single), _fractions.set(False), poles.set(False)
+    token, other, third = _single.set(single), _fractions.set(False), extremes.set(False)
     try:
         yield
     finally:
         _single.reset(token)
         _fractions.reset(other)
-        poles.reset(third)
+        extremes.reset(third)
 
 
 def notice(dtype: Any) -> None:

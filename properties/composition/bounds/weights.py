@@ -95,7 +95,7 @@ def _of_a_public(value: Tracked) -> _Logs:
     logs = np.log(lows[lows > (precision.DOUBLE.small if fixed(value) is None else 0)])
     if len(logs) == len(lows):
         return _Logs(float(logs.max()), float(logs.min()), most)
-    rest = -math.inf if precision.poles.get() and value.kind not in WHOLE and fixed(value) is None else 0.0
+    rest = -math.inf if precision.extremes.get() and value.kind not in WHOLE and fixed(value) is None else 0.0
     return _Logs(float(logs.max()) if len(logs) else rest, float(logs.min(initial=rest)), most, True)
 
 

@@ -157,6 +157,8 @@ class Arithmetic(Specimens):
             )
             if result.made[0] == "divide":
                 near.notice_division(result.made[2])
+            elif risky and result.made[0] in ("multiply", "square"):
+                near.require_no_wrap(result)
             most = precision.limits(result.numpy).exponent - 9
             if name in ("exp", "expm1", "power") and spans.some(spans.magnitude(operands[-1].span) > most):
                 if self.trying and risky and not result.numpy:

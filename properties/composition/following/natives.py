@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from exactdp.engine.support.origins import package_of
-from exactdp.properties.composition.bounds import precision
+from exactdp.properties.composition.bounds import near, precision
 from exactdp.properties.composition.bounds.spans import ALL, POSITIVE, Span
 from exactdp.properties.composition.bounds.tracked import (
     NUMERIC,
@@ -494,8 +494,7 @@ class Natives(Flow):
         if not is_number(result) or name == "diag" or "copy" in named:
             return None
         precision.notice(np.asarray(result).dtype)
-        if name in ("solve", "inv", "pinv"):
-            precision.poles.set(True)
+        near.notice_call(name, operands)
         kind = kind_of(np.asarray(result).dtype)
         if kind is not Kind.BOOL and any(each.kind in (Kind.NARROW, Kind.REAL) for each in operands):
             kind = Kind.NARROW if kind in WHOLE else Kind.INERT

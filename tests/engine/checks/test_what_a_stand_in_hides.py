@@ -208,3 +208,22 @@ def test_an_array_of_noisy_integers_cuts_down_what_is_stored_in_it(name):
     # The noise must reach 3 or 2, which is a loss of 1. Uncut, it would be 0.5.
     found = verdict(mechanism, (0, 0.5), 0.9), verdict(mechanism, (0, 0.5), 1.01)
     assert found == (("violated", "holds") if name in FOLLOWED else ("undecided", "undecided"))
+
+
+def in_nanoseconds(bit, rng):
+    return bit if (rng.geometric(1e-9, size=1) * 10**9 < 0)[0] else 2
+
+
+def with_heavy_tails(bit, rng):
+    try:
+        np.zeros(1, np.int32)[0] = int(1e5 * rng.standard_cauchy())
+    except OverflowError:
+        return bit
+    return 2
+
+
+@pytest.mark.parametrize("mechanism", [in_nanoseconds, with_heavy_tails])
+def test_wide_integer_noise_that_overflows(mechanism):
+    rng = np.random.default_rng(0)
+    assert any(mechanism(1, rng) == 1 for _ in range(200_000))
+    assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact", max_paths=50).verdict != "holds"

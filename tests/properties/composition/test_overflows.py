@@ -423,3 +423,24 @@ def test_a_public_prior_that_may_be_tiny(scale, certified, bound):
     centres = 2 + scale * np.linspace(4, 4.1, 1000)
     assert all(weigh(pair[0], each).any() == weigh(pair[1], each).any() for each in centres) == certified
     assert (bound(mechanism, pair) < math.inf) == certified
+
+
+@pytest.mark.parametrize("arrange", [np.sort, np.round])
+@pytest.mark.parametrize(("end", "certified"), [(1000, False), (5, True)])
+def test_candidates_whose_range_is_lost(arrange, end, certified, bound):
+    def mechanism(count, rng):
+        candidates = arrange(rng.uniform(0, end, size=20))
+        return int(choose(np.exp(-np.abs(count - candidates)), rng))
+
+    assert (np.exp(-np.abs(1 - np.full(20, end))).sum() > 0) == certified
+    assert (bound(mechanism, (1.0, 2.0)) < math.inf) == certified
+
+
+def test_a_square_that_wraps_round_for_one_row(bound):
+    def mechanism(rows, rng):
+        centre = np.sort(rng.integers(0, 3_000_100_000, size=2))[-1]
+        return centre, np.minimum((rows - centre) ** 2, 1).sum() + rng.laplace()
+
+    pair = np.array([0, 1]), np.array([0, 1, -37_000_500])
+    assert [((rows - 3_000_050_000) ** 2).min() < 0 for rows in pair] == [False, True]
+    assert bound(mechanism, pair) == math.inf
