@@ -58,8 +58,8 @@ FAULTS = [
         "release/mw_exponential.py",
         (
             "replays on the true answer",
-            "_replayed(weights, measurements, replays)",
-            "_replayed(weights, [(matched, counts[query] / len(table))], replays)",
+            "estimates[done] = match, estimate",
+            "estimates[done] = match, counts[query] / len(table)",
         ),
         ("choices not charged", '2 * whole(rounds, "rounds", 1)', 'whole(rounds, "rounds", 1)'),
         ("budget not divided by the rounds", '2 * whole(rounds, "rounds", 1)', "2"),

@@ -50,21 +50,24 @@ def mwem(
     step, cost = split(epsilon, delta, 2 * whole(rounds, "rounds", 1))
     weights, counts = WeightsRule().start(workload.domain, cost).weights, workload.counts(table)
     average = 0 * weights
-    measurements: list[tuple[Integers, float]] = []
+    kept = rounds if replays else 0
+    matches, estimates = np.zeros((kept, len(weights)), bool), np.zeros(kept)
     for done in range(rounds):
         progress.report("rounds", done, rounds)
         average += weights / rounds
         query = worst_query(counts, len(table), workload.weigh(weights), step, rng)
         estimate = measure(counts[query], len(table), step, rng, noise)
-        matched = np.flatnonzero(workload.take([query]).matrix()[0])
-        weights = reweigh(weights, [(matched, estimate)])
+        match = workload.take([query]).matrix()[0]
+        weights = reweigh(weights, [(np.flatnonzero(match), estimate)])
         if replays:
-            measurements.append((matched, estimate))
-            weights = np.array(_replayed(weights, measurements, replays), float).reshape(average.shape)
+            matches[done], estimates[done] = match, estimate
+            replayed = _replayed(weights, matches[: done + 1], estimates[: done + 1], replays)
+            weights = np.array(replayed, float).reshape(average.shape)
     return Histogram(workload.domain, cost, average if output == "average" else weights)
 
 
-def _replayed(weights: Floats, measurements: list[tuple[Integers, float]], times: int) -> Floats:
+def _replayed(weights: Floats, matches: Any, estimates: Floats, times: int) -> Floats:
+    measurements = list(zip(map(np.flatnonzero, matches), estimates.tolist(), strict=True))
     for _ in range(times):
         weights = reweigh(weights, measurements)
     return weights
