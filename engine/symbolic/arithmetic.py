@@ -30,6 +30,7 @@ from exactdp.engine.symbolic.nonlinear import (
     is_remainder,
     may_be_nan,
     may_leave_range,
+    never_wraps,
     power_may_overflow,
 )
 from exactdp.engine.symbolic.rounding import plain, settle
@@ -77,7 +78,7 @@ def is_negative_zero(value: Any) -> bool:
 
 def _stays_exact(value: Affine) -> bool:
     """Whether floats compute this function of integer noise with no rounding, as the engine does."""
-    if not value._discrete or value._kind in (int, Fraction):
+    if not value._discrete or value._kind is Fraction or never_wraps(value):
         return True
     numbers = [value._shift, *value._form.values()]
     lo, hi = rounding.span(value)
@@ -147,8 +148,13 @@ def list_or_keep(name: str, function: Callable[..., Any], args: tuple[Any, ...],
 
 
 def may_not_be_finite(value: Any) -> bool:
-    """For a step that raises on NaN and infinity. An overflow that just ends the call does not count."""
-    return may_be_nan(value) or (may_leave_range(value) and may_be_caught(sys._getframe()))
+    """For a step that raises on NaN and infinity. If an overflow just ends the call, the value is exposed."""
+    if may_be_nan(value) or not may_leave_range(value):
+        return may_be_nan(value)
+    if may_be_caught(sys._getframe()) or not (run := active()).exact:
+        return True
+    run.exposed = (*run.exposed, value)
+    return False
 
 
 def _why_errors_show(value: Opaque) -> str | None:

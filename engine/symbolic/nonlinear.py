@@ -41,6 +41,11 @@ _TAILS: dict[type, float] = {
 _MOST_EXPONENT = 80  # within the range of single precision
 
 
+def never_wraps(value: Affine | Opaque) -> bool:
+    """Whether it is an integer of Python's for sure. pandas would have made it one of 64 bits."""
+    return value._kind is int and "pandas" not in value._run.session.reach.libraries
+
+
 @remembered
 def is_positive(value: Any, or_zero: bool = False) -> bool:
     """Whether the value is known to be above 0, without branching."""
@@ -51,7 +56,7 @@ def is_positive(value: Any, or_zero: bool = False) -> bool:
         return bool(value >= 0 if or_zero else value > 0)
     name, args = value._name, value._args
     # A narrow integer wraps, and single precision soon underflows.
-    if may_be_nan(value) or value._kind not in (int, float, np.float64):
+    if may_be_nan(value) or not (value._kind in (float, np.float64) or never_wraps(value)):
         return False
     if name in ("abs", "square") or (name in ("pow", "power") and _is_even(args[1])):
         return or_zero
@@ -75,10 +80,13 @@ def _is_exponential(value: Opaque) -> bool:
 
 @remembered
 def may_leave_range(value: Any) -> bool:
-    """Whether an exponential in it may overflow to infinity, or underflow to 0, as floats do."""
+    """Whether an exponential or a power in it may overflow to infinity, or underflow to 0, as floats do."""
     if type(value) is not Opaque:
         return False
     if not (_is_exponential(value) or value._name == "expm1"):
+        is_power = value._name in ("pow", "power") and issubclass(value._kind, np.floating)
+        if is_power and _digits(value) >= max(np.finfo(value._kind).maxexp, 192):
+            return True
         return value._name not in _BOUNDED and any(map(may_leave_range, value._args))
     exponent = value._args[-1]
     if type(exponent) is not Affine:

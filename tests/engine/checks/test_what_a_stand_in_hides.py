@@ -227,3 +227,44 @@ def test_wide_integer_noise_that_overflows(mechanism):
     rng = np.random.default_rng(0)
     assert any(mechanism(1, rng) == 1 for _ in range(200_000))
     assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact", max_paths=50).verdict != "holds"
+
+
+def logged_for_some_rows(rows, rng):
+    row = rows[rng.integers(len(rows))]
+    noisy = row + rng.laplace(scale=150)
+    if row:
+        round(np.exp(noisy))
+    return noisy
+
+
+def infinite_power(kind, most):
+    def mechanism(count, rng):
+        power = kind(count + rng.laplace()) ** int(rng.integers(1, most + 1))
+        return power if power < np.inf else count
+
+    return mechanism
+
+
+def wrapped_in_a_series(rows, rng):
+    row = rows[rng.integers(len(rows))]
+    power = pd.Series([row + int(rng.geometric(0.5)) - int(rng.geometric(0.5))]).iloc[0] ** 4
+    return power if power >= 0 else row
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("mechanism", "pair", "overflows"),
+    [
+        (logged_for_some_rows, ([0] * 20, [0] * 19 + [1]), lambda: np.exp(710.0) == np.inf),
+        (infinite_power(np.float32, 10), (7128, 7129), lambda: np.float32(7132) ** 10 == np.inf),
+        (infinite_power(np.float64, 100), (1206, 1207), lambda: np.float64(1210) ** 100 == np.inf),
+        (wrapped_in_a_series, ([9] * 19 + [55104], [9] * 19 + [55105]), lambda: np.int64(55110) ** 4 < 0),
+    ],
+)
+def test_an_overflow_on_a_late_path(mechanism, pair, overflows):
+    assert overflows()
+    assert dp.verify(mechanism, [pair], epsilon=1, method="exact", max_paths=200).verdict != "holds"
+
+
+def test_an_overflow_that_only_the_release_decides():
+    assert verdict(lambda count, rng: round(np.exp(count + rng.laplace()))) == "holds"
