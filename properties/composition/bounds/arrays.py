@@ -68,7 +68,7 @@ def rearranged(move: Callable[..., Any], operands: Sequence[Tracked]) -> Tracked
         value.made = ("positive" if places.shape == shapes[0] else "reshaped", operands[0])
     elif len(operands) == 1 and places.ndim == 2 and np.array_equal(places.T, labels[0]):
         value.made = ("turned", operands[0])
-    elif len(operands) == 1 and not operands[0].public and places.size < starts[-1]:
+    elif len(operands) == 1 and places.size < starts[-1]:
         value.made = ("entries", operands[0], places)
     if all(each.public for each in operands):
         return value

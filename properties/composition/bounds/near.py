@@ -20,10 +20,6 @@ from exactdp.properties.composition.bounds.tracked import Kind, NoRule, Tracked,
 
 SCALES = 15  # of the noise, that count as ordinary
 _NO_BOUND, _TINY, _LARGE = 1e15, 0.1, 10
-_BY_RULE = (
-    *("add", "subtract", "multiply", "divide", "negative", "positive", "absolute", "square", "sqrt"),
-    *("maximum", "minimum", "where"),
-)
 _AMONG = ("either", "stacked", "reshaped", "turned", "largest", "smallest")
 
 
@@ -33,7 +29,9 @@ def _from_its_parts(value: Tracked, depth: int) -> Span | None:
         return parts[0]  # type: ignore[no-any-return]
     if not depth or value.shape is None or any(type(x) is Tracked and x.shape is None for x in parts):
         return None
-    if name in _BY_RULE:
+    if name == "norm":
+        return Span(0.0, parts[2] * np.max(spans.magnitude(span_of(parts[0], depth - 1)), initial=0))
+    if name in RULES:
         found = RULES[name].range(*(span_of(part, depth - 1) for part in parts))
         if not (top := less_its_extreme(value)) and not (name == "subtract" and is_under(*parts)):
             return found

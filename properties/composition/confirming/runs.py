@@ -67,7 +67,8 @@ class Trial(NamedTuple):
     """A quarter of the draws are moved by up to `far` scales. `rate` is the largest of any sample.
 
     The additive noise is moved by `push` scales: all of it in trial 0, and in others each entry up, down or
-    not at all. Each of the `turns` is a fork, and the way that the run must take when it first gets there.
+    not at all. Trial 0 also takes even draws to that end of their range.
+    Each of the `turns` is a fork, and the way that the run must take when it first gets there.
     It must take the last of them `times` times, if the follower took both ways whenever it got there.
     """
 
@@ -138,6 +139,23 @@ def _sampled(name: str, seed: tuple[int, ...], args: tuple[Any, ...], named: dic
         stop(Rejected(error))
 
 
+def _end(name: str, args: tuple[Any, ...], named: dict[str, Any], side: int) -> tuple[Any] | None:
+    """The largest or the smallest outcome, if this draws one number evenly, as of a step size."""
+    if named or not args or name not in ("choice", "uniform", "integers"):
+        return None
+    ends: tuple[Any, ...]
+    if name == "choice":
+        is_pool = len(args) == 1 and np.ndim(args[0]) == 1 and np.asarray(args[0]).dtype.kind in "iuf"
+        ends = (np.min(args[0]), np.max(args[0])) if is_pool and len(args[0]) else ()
+    elif len(args) > 2 or not all(isinstance(each, int | float) for each in args):
+        return None
+    elif name == "uniform":
+        ends = tuple(map(float, args)) if len(args) == 2 else ()
+    else:
+        ends = np.int64(args[0] if args[1:] else 0), np.int64(args[-1] - 1)
+    return (ends[side > 0],) if ends else None
+
+
 class Coupled(BaseRun):
     """Attributes:
     first: The run whose releases this one repeats, if it is not that run.
@@ -146,6 +164,7 @@ class Coupled(BaseRun):
     noises: For each secret entry, by its number less one, its law and how many units its scale is.
     seeds: Those of the draws so far. With `given` ones, a run needs no hooks to draw the same.
     coins_in: How many coins of the added row may have come up.
+    picks: Whether it has drawn a number that a push would take to an end of its range.
     ways: The forks so far with each way taken, in order, and where they are.
     """
 
@@ -161,6 +180,7 @@ class Coupled(BaseRun):
         self.seeds: list[tuple[int, ...]] = []
         self.values = iter(self.number, None)
         self.coins = self.coins_in = 0
+        self.picks = False
         self.ways: dict[tuple[Hook, bool], str] = {}
         self._turns, self._repeats = dict(trial.turns), trial.times - 1
         self._inside = 0  # one more than the draws made in the finite step that is being taken
@@ -202,6 +222,10 @@ class Coupled(BaseRun):
             name != "uniform" or not args and named.keys() <= {"size"} or args[:2] == (0, 1)
         ):
             return self._uniform(sample(args, named), Generator(PCG64(seed)), far)
+        if self.trial.push and not self.trial.number and (end := _end(name, args, named, self.trial.push)):
+            self._note("draw", (name, fingerprint(end)), None, None)
+            return end[0]
+        self.picks |= _end(name, args, named, 1) is not None
         if name in ("choice", "choices", "exponential_sample", "clamped_discrete_laplace"):
             return getattr(self, f"_{name}")(sample, far and far.random() < 0.5, *args, **named)
         if name in _POOLED and args and hasattr(args[0], "__len__"):

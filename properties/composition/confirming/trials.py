@@ -61,7 +61,7 @@ class Trials:
         out_of_range: Whether a float has overflowed or underflowed in this trial.
         broken: Whether a step's value was then not finite, or a draw or the overflow raised.
         failed: Whether the last run had a step whose value was NaN, or ended in an error of arithmetic.
-        diverged: Whether a trial was set aside, since floats could not follow it.
+        may_diverge: Whether a trial was set aside, since floats could not follow it, or drew a setting.
     """
 
     def __init__(
@@ -73,7 +73,7 @@ class Trials:
         session.guards.calls.examine(inner for code in codes.values() for inner in bytecode.with_inner(code))
         self.changes = [(Place(function, "__code__"), code) for function, code in codes.items()]
         self.outputs: list[Any] = []
-        self.out_of_range = self.broken = self.failed = self.diverged = False
+        self.out_of_range = self.broken = self.failed = self.may_diverge = False
 
     def _run(self, run: Coupled, fresh: Callable[[], Any]) -> Any:
         def notice(*_: Any) -> None:
@@ -138,7 +138,7 @@ class Trials:
 
     def _gives_nan_on_one(self, copiers: Sequence[Callable[[], Any]], rate: float) -> bool:
         """Whether noise within reach makes a release so large that a step is NaN on one input alone."""
-        for push in (-SCALES, SCALES) if self.diverged else ():
+        for push in (-SCALES, SCALES) if self.may_diverge else ():
             for number, (one, other) in enumerate((copiers, copiers[::-1], copiers)):
                 self._run(first := Coupled(self.plan, Trial(number, 0, rate, push)), one)
                 with suppress(Parted):
@@ -167,7 +167,8 @@ class Trials:
                 if not (self.broken and (trial.turns or (trial.far and self.out_of_range))):
                     where = first.ways.get(trial.turns[-1]) if trial.turns else None
                     return f"{error}, if a test goes the rare way{where}" if where else str(error)
-                self.diverged = True
+                self.may_diverge = True
+            self.may_diverge |= first.picks
             taken.update(*((first.ways, trial.turns) if times == 1 else (trial.turns[-1:],)))
             pending += (trial._replace(turns=(*trial.turns, (hook, not way))) for hook, way in first.ways)
         return ""

@@ -305,9 +305,9 @@ def by_pythons_exp(row, rng):
         (by_pythons_exp, [1064, 0, 0], [1065, 0, 0]),
     ],
 )
-def test_weights_that_leave_the_floats_for_one_row_in_a_thousand(step, row, other, bound):
+def test_weights_that_leave_the_floats_for_one_row_in_many(step, row, other, bound):
     def mechanism(table, rng):
-        return step(table[rng.integers(1000)], rng)
+        return step(table[rng.integers(200)], rng)
 
     def fails(row, seed):
         try:
@@ -317,7 +317,7 @@ def test_weights_that_leave_the_floats_for_one_row_in_a_thousand(step, row, othe
         return False
 
     assert any(fails(row, seed) != fails(other, seed) for seed in range(20))
-    usual = [[1.0, 2.0, 3.0]] * 999
+    usual = [[1.0, 2.0, 3.0]] * 199
     assert bound(mechanism, (np.array([*usual, row]), np.array([*usual, other]))) == math.inf
     assert bound(mechanism, (np.array([*usual, [7, 1, 0]]), np.array([*usual, [8, 1, 0]]))) < math.inf
 
@@ -444,3 +444,43 @@ def test_a_square_that_wraps_round_for_one_row(bound):
     pair = np.array([0, 1]), np.array([0, 1, -37_000_500])
     assert [((rows - 3_000_050_000) ** 2).min() < 0 for rows in pair] == [False, True]
     assert bound(mechanism, pair) == math.inf
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("top", [100.0, 1.0])
+@pytest.mark.parametrize(
+    "pick",
+    [
+        lambda rng, top: rng.choice([*[0.01] * 50, top, *[0.1] * 50]),
+        lambda rng, top: top ** (rng.uniform(-100, 1)) if top > 1 else rng.uniform(0, 1),
+        lambda rng, top: np.array([*[0.01] * 99, top])[rng.integers(100)],
+    ],
+)
+def test_a_step_size_that_is_drawn_and_may_diverge(pick, top, bound):
+    def descend(rows, rng, rate):
+        w = np.zeros(1)
+        for _ in range(153):
+            g = (rows @ w - 1)[:, None] * rows
+            g = g / np.maximum(1, np.linalg.norm(g, axis=1, keepdims=True))
+            w = w - rate * (g.sum(0) + rng.laplace(0, 153, 1) + w)
+        return w
+
+    rows = np.array([[0.5], [-0.3], [0.8], [50]])
+    ends = [np.isnan(descend(each, np.random.default_rng(0), top)[0]) for each in (rows[:3], rows)]
+    assert ends == [False, top > 1]
+    found = bound(lambda data, rng: descend(data, rng, pick(rng, top)), (rows[:3], rows))
+    assert (found == math.inf) == (top > 1)
+
+
+@pytest.mark.parametrize(
+    "read", [lambda x: np.round(x[0]), lambda x: x[1], np.linalg.norm, lambda x: x[0] // 1]
+)
+def test_a_release_that_is_far_off_behind_a_noisy_test(read, bound):
+    def mechanism(counts, rng):
+        guess = read(counts + rng.laplace(scale=100, size=2))
+        if abs(counts.sum() - 200 + rng.laplace(scale=2)) < 3:
+            return guess, int(choose(np.exp(-np.abs(counts - guess)), rng))
+        return guess, -1
+
+    assert np.exp(100.0 - 846) == 0 < np.exp(101.0 - 846)
+    assert bound(mechanism, (np.full(2, 100.0), np.full(2, 101.0))) == math.inf
