@@ -110,6 +110,11 @@ def _remember(copy: Any, original: Any) -> None:
 
 def _out_of_order(data: Any, parts: list[tuple[Any, Any]], mechanism: Mechanism) -> dict[int, Any]:
     """The caller's sets that must be shared, since their copies have another order."""
+    copies = {id(part) for part, _ in parts}
+    for part in (part for part, _ in parts if type(part) in (set, frozenset) and len(part) > 1):
+        plain = (item for item in part if type(item).__hash__ is vars(object)["__hash__"])
+        if any(id(item) in copies and not _is_fixed(item) for item in plain):
+            raise Unsupported("a set in the input orders objects by their addresses; pass a list")
     sets = ((part, copy) for part, copy in parts if type(part) is set and all(map(_is_fixed, part)))
     found = {id(part): own for part, copy in sets if (own := _original(part)) == copy and [*own] != [*copy]}
     if not found or not any(map(may_change_a_set, Reach(mechanism, data).codes)):

@@ -6,18 +6,20 @@ import linecache
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from exactdp.engine.arrays.shadows import Shadows
 from exactdp.engine.capture.guards import Guards
 from exactdp.engine.capture.patches import Patches
 from exactdp.engine.capture.sinks import Sinks
+from exactdp.engine.checks.entries import may_enter
 from exactdp.engine.checks.samplers import Samplers
 from exactdp.engine.checks.traits import SCALARS, Traits
 from exactdp.engine.errors import Nested, Unsupported
 from exactdp.engine.exact_rules import ExactRules
 from exactdp.engine.outputs import drained, raised
+from exactdp.engine.state.bytecode import compares_identity
 from exactdp.engine.state.reach import Reach
 from exactdp.engine.support import deadline
 from exactdp.engine.support.deadline import clock
@@ -128,6 +130,11 @@ class Session:
         self.shortcuts: dict[Any, bool] = {}
         self.summaries: dict[Hashable, Any] = {}
         self.assumptions: dict[str, None] = {}
+
+    @cached_property
+    def may_mistake_noise(self) -> bool:
+        """Whether a library's function or an `is` in reach might, so that every path must be watched."""
+        return may_enter(self.reach) or any(map(compares_identity, self.reach.codes))
 
     def assume(self, assumption: str) -> None:
         self.assumptions[assumption] = None

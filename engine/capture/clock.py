@@ -14,19 +14,21 @@ from typing import Any
 
 from exactdp.engine.capture.guarded import Guarded
 from exactdp.engine.capture.patches import Patches
-from exactdp.engine.state.bytecode import may_fill_a_set
+from exactdp.engine.state.bytecode import may_fill_a_set, may_make_plain_objects
 from exactdp.engine.state.natives import CLOCK_WORDS
 from exactdp.engine.state.places import Place
 from exactdp.engine.state.reach import Reach
 from exactdp.engine.support.classes import LikeReal
-from exactdp.engine.support.origins import is_installed
-from exactdp.engine.support.signals import is_plumbing, user_line
+from exactdp.engine.support.origins import in_package_folder, in_standard_folder, is_installed
+from exactdp.engine.support.signals import Refusal, is_plumbing, user_line
 from exactdp.engine.symbolic.run import here, refuse
 
 DECIDES = (
     "the clock decides what the code does or returns, and the engine does not control it; "
     "add a time stamp after the call, and draw from `rng`"
 )
+
+BY_ADDRESS = "a set may order objects by their addresses; keep them in a list, or give them a `__hash__`"
 
 HASH = hash
 _ADDRESS: Callable[..., int] = vars(object)["__hash__"]
@@ -105,15 +107,21 @@ def keep_out_of_sets(patches: Patches, reach: Reach) -> None:
         frame = sys._getframe(1)
         is_new = here.run is not None and id(value) not in reach.by_id
         if is_new and not is_plumbing(frame) and may_fill_a_set(frame.f_code):
-            refuse(
-                "a set may order objects by their addresses; keep them in a list, or give them a `__hash__`"
-            )
+            refuse(BY_ADDRESS)
         return _ADDRESS(value)
 
     if any(map(may_fill_a_set, reach.codes)):
         for kind in reach.classes:
             if kind.__hash__ is _ADDRESS and not is_installed(kind.__module__):
                 patches.put(Place(kind, "__hash__"), hashed)
+
+
+def require_no_new_classes(reach: Reach) -> None:
+    """Those that the call defines cannot be kept out of its sets."""
+    own = [code for code in reach.codes if not in_package_folder(code.co_filename)]
+    own = [code for code in own if not in_standard_folder(code.co_filename)]
+    if any(map(may_make_plain_objects, own)) and any(map(may_fill_a_set, own)):
+        raise Refusal(f"the code defines a class during the call, and {BY_ADDRESS}")
 
 
 def replace_hash(patches: Patches, examined: Callable[[CodeType], bool]) -> None:

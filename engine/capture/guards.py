@@ -119,6 +119,7 @@ class Guards:
                 raise Refusal(reading_of(part), KeepsState)
         unset.require_filled(self._reach)
         require_no_literal(self._reach.codes)
+        clock.require_no_new_classes(self._reach)
         if self._reach.too_large:
             raise Refusal(TOO_LARGE)
 

@@ -79,15 +79,21 @@ def _mismatch(session: Session, run: Run, value: Any) -> Signal:
     )
 
 
+def _watched(session: Session, run: Run, symbolic: Footprint) -> Footprint:
+    """Take the path again on symbols, and refuse it if they meet anything that may mistake them."""
+    session.execute(run.again(), symbolic)
+    if symbolic.unknown:
+        # NumPy's shadows look for noise in lists.
+        raise Restart() if session.shadows.raise_to(1) else Refusal(symbolic.unknown)
+    return symbolic
+
+
 def _compare_control_flow(session: Session, body: Body, run: Run, plain: Footprint, salt: int) -> None:
     """Plain numbers must reach no code that the symbols do not."""
     flow = plain.key(), tuple(run.choices), len(run.draws), run.lazy, session.shadows.level
     if flow in session.flows:
         return
-    symbolic = Footprint(body)
-    session.execute(run.again(), symbolic)
-    if symbolic.unknown and session.shadows.raise_to(1):  # NumPy's shadows look for noise in lists.
-        raise Restart
+    symbolic = _watched(session, run, Footprint(body))
     if plain.beyond(symbolic):
         # A signal handler may have run in the meantime, but will not do so twice.
         again = Footprint(body)
@@ -143,6 +149,9 @@ def confirm(session: Session, body: Body, run: Run, output: Output, number: int)
         shape, true = seen.shape, seen
     if traced:
         _compare_control_flow(session, body, run, traced, number)
+    elif run.region.variables and not isinstance(body, Footprint) and session.may_mistake_noise:
+        # A caller that passes a footprint compares it with its own trace of the symbols.
+        _watched(session, run, Footprint(body, 0))
     if not run.region.variables and not run.lazy:
         return true
     pairs = zip(output.leaves, true.leaves, strict=True)

@@ -6,15 +6,20 @@ typical values, so only those that are known to treat objects as they treat numb
 
 from __future__ import annotations
 
-from types import FrameType
+from types import FrameType, FunctionType
+
+import numpy as np
 
 from exactdp.engine.arrays.arrays import has_symbols
 from exactdp.engine.arrays.functions import ALIKE_ON_OBJECTS
+from exactdp.engine.state.reach import Reach
 from exactdp.engine.support.origins import package_of
 from exactdp.engine.support.signals import at_line, is_plumbing
 
 _COMPARING = ("all", "any", "amax", "amin", "argmax", "argmin", "clip", "max", "min", "sort")
 _PLAIN = frozenset((*ALIKE_ON_OBJECTS, *_COMPARING, "full", "isscalar", "iterable", "ndim", "shape", "size"))
+_TAKE_SIZES = frozenset(("ones", "eye", "identity"))
+_PACKAGES = ("ma", "polynomial", "testing", "emath", "matlib")  # of NumPy's, in plain Python
 _METHODS = ("AxisConcatenator.__getitem__", "vectorize.__call__", "rv_generic.rvs", "rv_frozen.rvs")
 
 
@@ -23,6 +28,17 @@ def _is_known(module: str, name: str) -> bool:
         return True  # These only list the arguments that may have a model.
     return name in _METHODS or (
         module.startswith(("numpy._core", "numpy.lib")) and name.lstrip("_") in _PLAIN
+    )
+
+
+def may_enter(reach: Reach) -> bool:
+    """Whether the code can get at any other function of these libraries that has no model."""
+    plain = (name for name, value in vars(np).items() if type(value) is FunctionType)
+    homes = (str(each.__module__) for each in reach.objects if type(each) is FunctionType)
+    return (
+        "scipy" in reach.libraries
+        or any(map(reach.uses, {*plain, *_PACKAGES} - _PLAIN - _TAKE_SIZES))
+        or any(home.startswith("numpy.") and home.split(".")[1] in _PACKAGES for home in homes)
     )
 
 

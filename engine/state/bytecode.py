@@ -257,6 +257,12 @@ def may_fill_a_set(code: CodeType) -> bool:
     return dis.opmap["BUILD_SET"] in code.co_code[::2]
 
 
+def may_make_plain_objects(code: CodeType) -> bool:
+    """Whether it defines a class that has no `__hash__` of its own."""
+    bodies = (each for each in code.co_consts if type(each) is CodeType and "__qualname__" in each.co_names)
+    return any("__module__" in each.co_names and "__hash__" not in each.co_names for each in bodies)
+
+
 def has_loop(code: CodeType) -> bool:
     return not _LOOPING.isdisjoint(code.co_code[::2])
 

@@ -268,3 +268,32 @@ def test_an_overflow_on_a_late_path(mechanism, pair, overflows):
 
 def test_an_overflow_that_only_the_release_decides():
     assert verdict(lambda count, rng: round(np.exp(count + rng.laplace()))) == "holds"
+
+
+def masked_on_a_late_path(count, rng):
+    place, noisy = int(rng.integers(100)), count + rng.laplace(size=1)
+    return place, np.ma.masked_values(noisy, 99).filled(count)[0] if place == 70 else noisy[0]
+
+
+def is_on_a_late_path(count, rng):
+    place, noisy = int(rng.integers(100)), count - 90 + int(rng.geometric(0.5) - rng.geometric(0.5))
+    return place, str(count) if place == 70 and noisy is ZERO else noisy
+
+
+@pytest.mark.parametrize("mechanism", [masked_on_a_late_path, is_on_a_late_path])
+def test_noise_that_is_mistaken_on_a_late_path(mechanism):
+    assert verdict(mechanism, (98, 99)) == "undecided"  # Either can give the count itself.
+
+
+def test_a_set_of_plain_objects_of_a_new_class_or_from_the_input():
+    def of_a_new_class(values, rng):
+        class Own:
+            def __init__(self, value):
+                self.value = value
+
+        return {Own(value) for value in values}.pop().value + rng.laplace()
+
+    pair = [0] * 300 + [9], [0] * 301
+    assert verdict(of_a_new_class, pair) == "undecided"
+    given = tuple(set(map(Row, values)) for values in pair)
+    assert verdict(lambda rows, rng: next(iter(rows)).value + rng.laplace(), given) == "undecided"
