@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from exactdp.properties.composition.bounds import clipping, precision, spans
-from exactdp.properties.composition.bounds.elementwise import apply, converted, fitting, promoted
+from exactdp.properties.composition.bounds import clipping, near, precision, spans
+from exactdp.properties.composition.bounds.elementwise import RULES, apply, converted, fitting, promoted
 from exactdp.properties.composition.bounds.spans import ALL, POSITIVE, ZERO, Span
 from exactdp.properties.composition.bounds.tracked import (
     NO_NORMS,
@@ -21,6 +21,7 @@ from exactdp.properties.composition.bounds.tracked import (
     NoRule,
     Shape,
     Tracked,
+    among,
     constant,
     settled,
     sources_of,
@@ -63,9 +64,10 @@ def rearranged(move: Callable[..., Any], operands: Sequence[Tracked]) -> Tracked
     kind = operands[0].kind if len(operands) == 1 else promoted(tuple(operands))
     require_numeric(unknown(kind))
     value = Tracked(kind, places.shape, (first, second), wild=any(each.wild for each in operands), numpy=True)
-    value.boxed = isinstance(places, np.ndarray)
+    value.boxed, value.near = isinstance(places, np.ndarray), among(operands)
     if len(operands) == 1 and places.size == starts[-1] and (places.ravel() == labels[0].ravel()).all():
         value.made = ("positive" if places.shape == shapes[0] else "reshaped", operands[0])
+        value.near = operands[0].nearby
     elif len(operands) == 1 and places.ndim == 2 and np.array_equal(places.T, labels[0]):
         value.made = ("turned", operands[0])
     elif len(operands) == 1 and places.size < starts[-1]:
@@ -100,7 +102,7 @@ def stacked(items: Sequence[Tracked]) -> Tracked:
         value = Tracked(
             kind, (len(items),), (first, second), wild=any(item.wild for item in items), numpy=True
         )
-        same = None
+        value.near, same = among(items), None
         if not all(item.public for item in items):
             value.diff, value.sources = gather([item.gap for item in items]), sources_of(items)
             # An item whose type depends on the data can change the type of the whole array.
@@ -117,7 +119,8 @@ def picked(value: Tracked, shape: Shape | None) -> Tracked:
     first, second = map(spans.overall, value.ranges)
     ranges = (first, first) if value.ranges[0] is value.ranges[1] else (first, second)
     diff = value.diff and spans.overall(value.diff)
-    return Tracked(value.kind, shape, ranges, diff, wild=value.wild, numpy=True, sources=value.sources)
+    found = among([value])
+    return Tracked(value.kind, shape, ranges, diff, value.wild, True, sources=value.sources, near=found)
 
 
 def along(value: Tracked, axis: int) -> Tracked:
@@ -135,6 +138,7 @@ def along(value: Tracked, axis: int) -> Tracked:
     ranges = first, first if value.ranges[0] is value.ranges[1] else hull(value.ranges[1])
     rest = shape[:axis] + shape[axis + 1 :]
     result = Tracked(value.kind, rest, ranges, wild=value.wild, numpy=True, sources=value.sources)
+    result.near = value.nearby
     if value.diff is not None:
         result.diff = hull(value.diff)
         sizes = np.moveaxis(np.broadcast_to(spans.magnitude(value.diff), shape), axis, 0).reshape(
@@ -162,7 +166,9 @@ def _unshaped(value: Tracked, axis: Any, keepdims: bool, span: Span) -> Tracked:
     if not value.public:
         value.known_shape()
     shape = () if axis is None and not keepdims else None
-    return unknown(value.kind, shape, ALL if value.wild else span, wild=value.wild, numpy=True)
+    return unknown(
+        value.kind, shape, ALL if value.wild else span, wild=value.wild, numpy=True, near=value.nearby
+    )
 
 
 def _same_along(value: Tracked, axes: tuple[int, ...], keepdims: bool) -> Any:
@@ -171,6 +177,13 @@ def _same_along(value: Tracked, axes: tuple[int, ...], keepdims: bool) -> Any:
 
 def total(value: Tracked, axis: Any = None, keepdims: bool = False) -> Tracked:
     require_numeric(value)
+    value = near.as_floats(value)
+    result = _total(value, axis, keepdims)
+    result.near = near.total(value, None if value.shape is None else axes_of(value, axis))
+    return result
+
+
+def _total(value: Tracked, axis: Any, keepdims: bool) -> Tracked:
     if (
         value.shape is None
         and not value.public
@@ -226,6 +239,7 @@ def segments(value: Tracked, starts: list[int]) -> Tracked:
         value.kind, (len(starts),), (first, second), value.diff and sums(value.diff), value.wild, True
     )
     result.sources, result.norms = value.sources, (value.norm(1),) * 2
+    result.near = near.total(value, (0,))
     return fitting(
         settled(result, np.logical_and.reduceat(np.broadcast_to(spans.is_zero(value.gap), shape), starts)), ()
     )
@@ -256,6 +270,7 @@ def extreme(largest: bool, value: Tracked, axis: Any = None, keepdims: bool = Fa
     first, second = (reduced(span, pick, pick) for span in value.ranges)
     result = Tracked(value.kind, _left(shape, axes, keepdims), (first, second), wild=value.wild, numpy=True)
     result.made = "largest" if largest else "smallest", value, axes
+    result.near = value.nearby
     if value.diff is not None:
         result.diff, result.sources = reduced(value.diff, np.min, np.max), value.sources
         result.norms = value.norm(1), value.norm(2)
@@ -299,6 +314,7 @@ def norm(
         squares = total(apply("square", floats, strict=strict), axes, keepdims)
         first, second = (spans.rising(np.sqrt, spans.meet(span, POSITIVE)) for span in squares.ranges)
         result = replace(squares, ranges=(first, second), norms=NO_NORMS, made=("",))
+        result.near = near.result("sqrt", RULES["sqrt"].range, [squares])
         if value.diff is not None:
             sizes = np.broadcast_to(spans.magnitude(value.diff), shape)
             moved = np.sqrt(
@@ -337,7 +353,9 @@ def product(a: Tracked, b: Tracked, strict: bool) -> Tracked:
     if a.public and b.public and ordinary and math.prod(shape) * right[0] > _MOST_PRODUCTS:
         each = apply("multiply", picked(a, ()), picked(b, ()), strict=strict)
         span = spans.multiply(each.span, Span(float(right[0]), float(right[0])))
-        return fitting(settled(unknown(kind, shape, span, wild=each.wild, numpy=True)), ())
+        value = unknown(kind, shape, span, wild=each.wild, numpy=True)
+        value.near = near.sum_of_products(a, b, right[0])
+        return fitting(settled(value), ())
     if a.made[0] == "turned" and not (a.public and b.public):  # a sum over the rows of both
         rows = a.made[1] if len(right) == 1 else expanded(a.made[1], -1)
         return total(apply("multiply", rows, expanded(b, 1), strict=strict), 0)
@@ -454,7 +472,7 @@ def overwritten(target: Tracked, source: Tracked, index: Any, known: bool) -> Tr
         value = Tracked(
             target.kind, target.shape, (first, second), diff, wild=target.wild or new.wild, numpy=True
         )
-        value.sources = sources_of((target, source))
+        value.sources, value.near = sources_of((target, source)), among((target, new))
         value = settled(value, spans.is_zero(diff or ZERO))
     value.kind, value.boxed = target.kind, True
     return value

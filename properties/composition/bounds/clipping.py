@@ -269,6 +269,9 @@ def _shares(value: Tracked) -> Axes | None:
 
 
 def _narrowed(value: Tracked, limits: Span) -> Tracked:
+    value.near = value.near._replace(span=spans.meet(value.near.span, limits))
+    if value.wild:
+        return value
     first, second = (spans.meet(span, limits) for span in value.ranges)
     value.ranges = first, first if value.ranges[0] is value.ranges[1] else second
     return settled(value, spans.is_zero(value.gap))
@@ -304,14 +307,14 @@ def is_under(value: Tracked, top: Tracked) -> bool:
 def tamed(value: Tracked, exposed: bool) -> Tracked:
     """A new value with the range that clipping gives. `min(1, c / norm)` is finite at a norm of 0.
 
-    Only an `exposed` value, which may differ between the inputs or be missing from one, is seen as a softmax.
+    An `exposed` value may differ between the inputs, or be missing from one.
     """
     name, *parts = value.made
-    if exposed and (top := _from_the_top(value)):
+    if top := less_its_extreme(value):
         return _narrowed(value, Span(-math.inf, 0.0) if top[2] else spans.POSITIVE)
-    if exposed and name == "subtract" and not value.wild and value.shape == () and is_under(*parts):
+    if name == "subtract" and value.shape == () and is_under(*parts):
         return _narrowed(value, Span(-math.inf, 0.0))
-    if exposed and _shares(value):
+    if _shares(value):
         return _narrowed(value, spans.UNIT)
     if name == "multiply" and not value.wild and (_has_sign_of(*parts) or _has_sign_of(*parts[::-1])):
         return _narrowed(value, spans.POSITIVE)

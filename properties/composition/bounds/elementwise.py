@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactdp.properties.composition.bounds import precision, spans
+from exactdp.properties.composition.bounds import near, precision, spans
 from exactdp.properties.composition.bounds.spans import ALL, TINY, UNIT, ZERO, Span
 from exactdp.properties.composition.bounds.tracked import (
     NO_NORMS,
@@ -283,8 +283,13 @@ def apply(name: str, *operands: Tracked, by_numpy: bool = True, strict: bool = F
         return _compound(name, operands, partial(apply, by_numpy=by_numpy, strict=strict), by_numpy)
     if name == "where" and operands[0].kind in (Kind.FLOAT, Kind.REAL):
         operands = (converted(operands[0], Kind.BOOL, True, strict), *operands[1:])
+    operands = tuple(map(near.as_floats, operands))
     if any(each.endless for each in operands) and (tame := _short_of_nan(name, operands)):
-        return _reaching(apply(name, *tame, by_numpy=by_numpy, strict=strict), operands)
+        return _reaching(_applied(name, tame, by_numpy, strict), operands)
+    return _applied(name, operands, by_numpy, strict)
+
+
+def _applied(name: str, operands: tuple[Tracked, ...], by_numpy: bool, strict: bool) -> Tracked:
     rule, shape = RULES[name], broadcast(operands)
     valued = operands[1:] if name == "where" else operands
     public = all(each.public for each in operands)
@@ -350,6 +355,8 @@ def apply(name: str, *operands: Tracked, by_numpy: bool = True, strict: bool = F
         )
     value = Tracked(kind, shape, (first, second), wild=wild, numpy=numpy, made=(name, *operands))
     value.boxed = name == "where"
+    if kind is not Kind.BOOL and spans.every(defined):
+        value.near = near.result(name, rule.range, used)
     if kind not in WHOLE and not wild and (strict or not public):
         if precision.limits(numpy) is precision.SINGLE:
             _as_singles(value, strict | ~_same(used))
@@ -375,10 +382,10 @@ def _as_singles(value: Tracked, exposed: Any) -> None:
         floor, size = spans.absolute(span)
         fading = exposed & (floor > _ABOVE_ZERO)
         span = spans.choose(fading, _underflowing(span), span)
-        over = exposed & (size > precision.LARGEST_SINGLE) & (size < math.inf)
+        over = exposed & (size > precision.SINGLE.largest) & (size < math.inf)
         if spans.some(over) and not (value.made[0] == "exp" and value.numpy):
             raise NoRule(f"`{value.made[0]}` may overflow in `float32`; convert the data with `float`")
-        return spans.choose(over, Span(np.minimum(span.lo, precision.LARGEST_SINGLE), ALL.hi), span)
+        return spans.choose(over, Span(np.minimum(span.lo, precision.SINGLE.largest), ALL.hi), span)
 
     first, second = map(widened, value.ranges)
     value.ranges = first, first if value.ranges[0] is value.ranges[1] else second
@@ -407,14 +414,14 @@ def _as_floats(value: Tracked, operands: tuple[Tracked, ...], strict: bool) -> N
         value.wild, value.endless = True, value.ranges  # The reciprocal of the least floats is infinite.
 
 
-def _short_of_nan(name: str, operands: tuple[Tracked, ...]) -> list[Tracked] | None:
+def _short_of_nan(name: str, operands: tuple[Tracked, ...]) -> tuple[Tracked, ...] | None:
     """The operands with their ranges, if the function makes no NaN of their infinities."""
     if any(each.wild and not each.endless for each in operands):
         return None
-    tame = [
+    tame = tuple(
         replace(each, wild=False, ranges=each.endless, endless=None) if each.endless else each
         for each in operands
-    ]
+    )
     one = sum(each.wild for each in operands) == 1
     nonzero = [not spans.some(spans.has_zero(_underflowing(each.span))) for each in tame]
     safe = {
@@ -515,7 +522,7 @@ def converted(value: Tracked, kind: Kind, numpy: bool, strict: bool) -> Tracked:
     if kind is Kind.BOOL:
         result = apply("not_equal", value, constant(0), strict=strict)
     elif kind is Kind.INT and value.kind not in WHOLE:
-        if value.wild:
+        if near.as_floats(value).wild:
             raise NoRule("a value that may be NaN or infinite is converted to an integer")
         result = apply("trunc", value, strict=strict)
     else:

@@ -1,84 +1,150 @@
-"""Where a value with no bound lies while the noise is of ordinary size.
+"""Where a value lies on floats, whose noise goes only so far.
 
-Over the reals nothing overflows, and a bound holds however far out the noise is. But code whose floats leave
-their range so near at hand is refused.
+Over the reals noise has no bound and nothing overflows, and the cost is found for those. But an overflow or
+an underflow on one input alone shows the data. So each value also has a `Near`, and one that may pass the
+largest float is taken to be infinite. So is one of which nothing is known.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from functools import reduce
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from exactdp.properties.composition.bounds import precision, spans
-from exactdp.properties.composition.bounds.clipping import DEPTH, is_under, least, less_its_extreme
-from exactdp.properties.composition.bounds.elementwise import RULES
-from exactdp.properties.composition.bounds.spans import Span
-from exactdp.properties.composition.bounds.tracked import Kind, NoRule, Tracked, fixed
+from exactdp.properties.composition.bounds.spans import ALL, POSITIVE, Span
+from exactdp.properties.composition.bounds.tracked import (
+    ANYWHERE,
+    WHOLE,
+    Kind,
+    Near,
+    NoRule,
+    Tracked,
+    among,
+    refined,
+)
 
-SCALES = 15  # of the noise, that count as ordinary
-_NO_BOUND, _TINY, _LARGE = 1e15, 0.1, 10
-_AMONG = ("either", "stacked", "reshaped", "turned", "largest", "smallest")
-
-
-def _from_its_parts(value: Tracked, depth: int) -> Span | None:
-    name, *parts = value.made
-    if name == "released":
-        return parts[0]  # type: ignore[no-any-return]
-    if not depth or value.shape is None or any(type(x) is Tracked and x.shape is None for x in parts):
-        return None
-    if name == "norm":
-        return Span(0.0, parts[2] * np.max(spans.magnitude(span_of(parts[0], depth - 1)), initial=0))
-    if name in RULES:
-        found = RULES[name].range(*(span_of(part, depth - 1) for part in parts))
-        if not (top := less_its_extreme(value)) and not (name == "subtract" and is_under(*parts)):
-            return found
-        side = spans.POSITIVE if top and not top[2] else spans.negative(spans.POSITIVE)
-        return spans.ZERO if value.public else spans.meet(spans.hull(found, spans.ZERO), side)
-    if name not in (*_AMONG, "entries", "sum", "sums"):
-        return None
-    own = [span_of(part, depth - 1) for part in parts if type(part) is Tracked]
-    if name == "entries":
-        return Span(*(np.ravel(end)[parts[1]] for end in spans.spread(own[0], parts[0].shape)))
-    if name == "stacked" and len(value.shape) == 1:
-        return Span(*map(np.array, zip(*own, strict=True)))
-    if name in ("sum", "sums"):
-        totals = spans.total(own[0], parts[0].shape, parts[1])
-        return Span(*(np.reshape(end, value.shape) for end in totals))
-    return reduce(spans.hull, map(spans.overall, own))
+SCALES = 45  # No draw that is made from floats is further out than this.
+_FAR = 1e15
+_MOST = 2**40  # entries in an array or a list whose length is not known
+_ULP = 2.0**-54  # A sum that is not 0 is at least this share of its lesser term.
+_SELECTING = ("maximum", "minimum", "negative", "positive", "absolute")
+_ORDERING = ("sort", "partition", "max", "min", "triu", "tril")
+_STEPS = (0.0, 2.0**63, math.inf)  # by which a loop of unknown length is widened
+_CREEP = 1 + 2.0**-30  # Growth by less than this in a round takes too many rounds to matter.
 
 
-def span_of(value: Tracked, depth: int = DEPTH) -> Span:
-    """Its own, with a finite end for each that is not.
-
-    A value of which nothing is known counts as 0. But it can be anywhere if it may be NaN or infinite, or if
-    the code is known to make extreme values.
-    """
+def span_of(value: Tracked) -> Span:
+    """Its own span, with the end that floats give it for each that is far out."""
     lo, hi = span = spans.hull(*value.endless) if value.endless else value.span
-    if spans.every(spans.magnitude(span) < _NO_BOUND):
-        return span
-    found = _from_its_parts(value, depth)
-    if (value.wild and not value.endless) or precision.extremes.get():
-        return spans.meet(found, span) if found else span
-    low, high = (np.clip(np.where(np.abs(end) < math.inf, end, 0.0), lo, hi) for end in found or spans.ZERO)
-    return Span(np.where(lo > -_NO_BOUND, lo, low)[()], np.where(hi < _NO_BOUND, hi, high)[()])
+    low, high = spans.meet(span, value.near.span)
+    return Span(np.where(lo > -_FAR, lo, low)[()], np.where(hi < _FAR, hi, high)[()])
 
 
-def notice_division(divisor: Tracked) -> None:
-    """A total of weights is taken to be of their size."""
-    is_total = divisor.made[0] in ("sum", "sums") and least(divisor) >= 0
-    if divisor.public and fixed(divisor) is None and not is_total:
-        precision.extremes.set(
-            precision.extremes.get() or spans.some(spans.absolute(divisor.span).lo < _TINY)
+def _floor(name: str, parts: Sequence[Near]) -> float:
+    floors = [each.floor for each in parts]
+    if name in ("multiply", "square"):
+        return floors[0] * floors[-1]
+    if name == "divide":
+        return floors[0] / max(parts[1].size, spans.TINY)
+    if name in ("add", "subtract"):
+        one_sign = name == "add" and min(each.span.lo for each in parts) >= 0
+        return min(floors) * (1 if one_sign else _ULP)
+    if name == "where":
+        return min(floors[1:])
+    if name == "sqrt":
+        return math.sqrt(floors[0])
+    return min(floors) if name in _SELECTING else float(name in ("floor", "ceil", "trunc", "rint", "sign"))
+
+
+def result(name: str, rule: Callable[..., Span], operands: Sequence[Tracked]) -> Near:
+    """That of a function which acts entry by entry, and has this rule for its range."""
+    parts = [each.nearby for each in operands]
+    ends = [each.span for each in parts]
+    if name == "divide" and ends[1].lo >= 0:
+        is_total = operands[1].made[0] in ("sum", "add")
+        ends[1] = Span(max(ends[1].lo, parts[1].floor, parts[1].mass.lo if is_total else 0.0), ends[1].hi)
+    lo, hi = map(float, rule(*ends))
+    if not lo <= hi:
+        return ANYWHERE
+    mass = POSITIVE
+    if name == "add" and min(each.lo for each in ends) >= 0:
+        mass = Span(max(each.mass.lo for each in parts), math.inf)
+    for own in {"multiply": (0, 1), "divide": (0,)}.get(name, ()):
+        if parts[own].mass != POSITIVE:
+            factor = ends[1 - own] if name == "multiply" else spans.reciprocal(ends[1])
+            least, most = spans.multiply(parts[own].mass, spans.absolute(factor))
+            fits = operands[own].shape is not None and operands[1 - own].shape in ((), operands[own].shape)
+            mass = Span(least if factor.lo >= 0 else 0.0, most if fits else math.inf)
+    return Near(Span(lo, hi), _floor(name, parts), mass)
+
+
+def sum_of_products(a: Tracked, b: Tracked, terms: int) -> Near:
+    """That of a sum of so many products, in which no entry of either comes twice."""
+    one, other = a.nearby, b.nearby
+    lo, hi = spans.multiply(spans.multiply(one.span, other.span), Span(0.0, float(terms)))
+    most = min(spans.multiply(x.mass, Span(y.size, y.size)).hi for x, y in ((one, other), (other, one)))
+    return Near(Span(max(lo, -most), min(hi, most)), one.floor * other.floor * _ULP)
+
+
+def total(value: Tracked, axes: tuple[int, ...] | None) -> Near:
+    """That of its sums along these axes, or along any."""
+    shape, ((lo, hi), floor, mass) = value.shape or (), value.nearby
+    terms = _MOST if axes is None else max(math.prod(shape[axis] for axis in axes), 1)
+    some = 0 if axes is None or 0 in shape else terms
+    span = spans.meet(spans.multiply(Span(lo, hi), Span(float(some), float(terms))), spans.around(mass.hi))
+    name, *parts = value.made
+    if name == "multiply" and axes is not None and len(axes) == 1:
+        back = axes[0] - len(shape)
+        if all(len(each.shape) >= -back and each.shape[back] == terms for each in parts):
+            span = spans.meet(span, sum_of_products(parts[0], parts[1], terms).span)
+    return Near(span, floor * (1 if lo >= 0 else _ULP), mass)
+
+
+def released(centre: Tracked, least: float, most: float) -> Near:
+    """That of the centre plus noise, whose scale is between these."""
+    (lo, hi), reach = centre.nearby.span, SCALES * most
+    return Near(Span(lo - reach, hi + reach), least * _ULP**2)
+
+
+def called(name: str, operands: Sequence[Tracked]) -> Near:
+    """That of a function of NumPy's that only orders its operands' entries, or adds and multiplies them."""
+    if name in _ORDERING:
+        (lo, hi), floor, _ = among(operands)
+        return Near(Span(min(lo, 0.0), max(hi, 0.0)), floor)
+    if name in ("round", "around"):
+        digits = min((0.0, *(each.nearby.span.lo for each in operands[1:])))
+        return Near(spans.around(operands[0].nearby.size + np.power(10.0, -digits)), 0.0)
+    entries = [math.prod(each.shape or ()) for each in operands]
+    sizes = [max(each.nearby.size, 1.0) for each in operands]
+    if name in ("solve", "inv", "pinv"):  # A pivot that is not 0 is at least the rounding of the entries.
+        sizes[0] = 1 / max(operands[0].nearby.floor * _ULP, spans.TINY)
+    if name in ("prod", "cumprod", "det", "var"):
+        sizes[0] = np.float64(sizes[0] * (entries[0] if name == "det" else 1)) ** (
+            2 if name == "var" else entries[0]
         )
+    return Near(spans.around(2 * max(entries) * math.prod(map(float, sizes))), 0.0)
 
 
-def notice_call(name: str, operands: Iterable[Tracked]) -> None:
-    """A function with no rule, whose result has no range."""
-    large = (spans.some(spans.magnitude(span_of(each)) > _LARGE) for each in operands)
-    precision.extremes.set(precision.extremes.get() or name in ("solve", "inv", "pinv") or any(large))
+def widened(old: Near, new: Near) -> Near:
+    """One that takes in both, and that a loop comes back to after a few rounds."""
+
+    def end(before: float, after: float) -> float:
+        if after <= max(before, before * _CREEP):
+            return before
+        return next(step for step in _STEPS if after <= step)
+
+    lo, hi = -end(-old.span.lo, -new.span.lo), end(old.span.hi, new.span.hi)
+    mass = old.mass if spans.covers(old.mass, new.mass) else POSITIVE
+    return Near(Span(lo, hi), old.floor if new.floor >= old.floor else 0.0, mass)
+
+
+def as_floats(value: Tracked) -> Tracked:
+    """The value, which may be infinite if it may have passed the largest float."""
+    if value.wild or value.kind in WHOLE or value.nearby.size <= precision.limits(value.numpy).largest:
+        return value
+    return refined(value, wild=True, endless=value.ranges, ranges=(ALL, ALL))
 
 
 def require_no_wrap(value: Tracked) -> None:
@@ -89,17 +155,16 @@ def require_no_wrap(value: Tracked) -> None:
 
 
 def exponential(value: Tracked, exposed: bool) -> Tracked:
-    """A new result of `exp`. If it is public it may become infinite or 0, which a row could make into NaN."""
+    """A new result of `exp`. If it is public it may become 0, which a row could make into NaN."""
     name, *parts = value.made
     if name != "exp" or value.wild:
         return value
-    (lo, hi), limit = span_of(parts[0]), precision.limits(value.numpy).exponent
-    if exposed and not value.numpy and spans.some(hi > limit):
+    (lo, hi), limits = span_of(parts[0]), precision.limits(value.numpy)
+    if exposed and not value.numpy and spans.some(hi > limits.exponent):
         raise NoRule("`exp` may overflow on one input; subtract the largest value first")
     if not exposed:
-        span = spans.choose(lo < -limit, spans.hull(value.span, spans.ZERO), value.span)
+        span = spans.choose(lo < -limits.exponent, spans.hull(value.span, spans.ZERO), value.span)
         value.ranges = span, span
-        precision.extremes.set(precision.extremes.get() or spans.some(lo < -limit / 2))
-        if value.numpy is not False and spans.some(hi > limit):
-            value.wild, value.endless, value.ranges = True, value.ranges, (spans.ALL, spans.ALL)
+    if value.numpy is False:  # Python's raises instead.
+        value.near = value.near._replace(span=spans.meet(value.near.span, Span(0.0, limits.largest)))
     return value

@@ -23,6 +23,7 @@ from exactdp.properties.composition.bounds.tracked import (
     Kind,
     NoRule,
     Tracked,
+    among,
     common_kind,
     fixed,
     require_alike,
@@ -122,6 +123,7 @@ def across(first: Tracked, second: Tracked) -> Tracked:
         sources=first.sources | second.sources | {DATA},
         boxed=first.boxed or second.boxed,
         made=made,
+        near=among((first, second)),
     )
     if settled(value).public and len(shape) > 1:
         raise NoRule("an array may be laid out differently on the two inputs; make it before they part")

@@ -19,28 +19,24 @@ class Limits(NamedTuple):
     exponent: float  # `exp` of more may overflow
     small: float  # less may be rounded to 0
     large: float  # a known factor beyond this may overflow with a released one of ordinary size
+    largest: float
 
 
-DOUBLE = Limits(709.0, 1e-300, 1e30)
-SINGLE = Limits(88.0, 1e-37, 1e9)
-LARGEST_SINGLE = 3e38
+DOUBLE = Limits(709.0, 1e-300, 1e30, 1.7e308)
+SINGLE = Limits(88.0, 1e-37, 1e9, 3e38)
 
 _single = ContextVar("single", default=False)
 _fractions = ContextVar("fractions", default=False)
-# Whether a released value with no range may be extreme: the code has divided by one that may be tiny, or made
-# one by `exp`, or passed a large one through a function with no rule.
-extremes = ContextVar("extremes", default=False)
 
 
 @contextmanager
 def starting(single: bool) -> Iterator[None]:
-    token, other, third = _single.set(single), _fractions.set(False), extremes.set(False)
+    token, other = _single.set(single), _fractions.set(False)
     try:
         yield
     finally:
         _single.reset(token)
         _fractions.reset(other)
-        extremes.reset(third)
 
 
 def notice(dtype: Any) -> None:

@@ -77,6 +77,8 @@ def meet(a: Span, b: Span) -> Span:
 
 def overall(a: Span) -> Span:
     """One span for all the entries."""
+    if type(a.lo) is not np.ndarray and type(a.hi) is not np.ndarray:
+        return a
     if not (np.size(a.lo) and np.size(a.hi)):
         return ZERO
     return Span(np.min(a.lo), np.max(a.hi))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,27 @@ WHOLE = (Kind.BOOL, Kind.NARROW, Kind.INT)
 NUMERIC = (*WHOLE, Kind.FLOAT, Kind.REAL)
 
 
+class Near(NamedTuple):
+    """Bounds on all the entries of a value but NaN, that hold for any noise which floats can draw.
+
+    Attributes:
+        floor: From below, on the size of those that are not 0.
+        mass: For weights that were divided by their total: from below on the total of all those weights,
+            and from above on that of the entries' sizes.
+    """
+
+    span: Span
+    floor: float
+    mass: Span = spans.POSITIVE
+
+    @property
+    def size(self) -> float:
+        return max(-self.span.lo, self.span.hi)  # type: ignore[no-any-return]
+
+
+ANYWHERE = Near(Span(-math.inf, math.inf), 0.0)
+
+
 @dataclass(eq=False, slots=True)
 class Tracked:
     """Never changed once it is in use. Its shape is the same on both inputs.
@@ -67,6 +88,7 @@ class Tracked:
         holds: The objects that it may be, or share memory with, or refer to.
         chosen_by: If it is one of two values, what it shares with those that were chosen along with it.
         item: For a list or a range, what is known of each item.
+        near: What is known of it on floats, beyond its ranges.
     """
 
     kind: Kind
@@ -85,6 +107,7 @@ class Tracked:
     item: Tracked | None = None
     endless: tuple[Span, Span] | None = None
     chosen_by: object = None
+    near: Near = ANYWHERE
 
     @property
     def public(self) -> bool:
@@ -99,6 +122,22 @@ class Tracked:
         """Its range on either input."""
         first, second = self.ranges
         return first if first is second else spans.hull(first, second)
+
+    @property
+    def nearby(self) -> Near:
+        """Its `near`, with what its ranges and its kind add."""
+        if self.wild and not self.endless:
+            return self.near
+        own = spans.hull(*self.endless) if self.endless else self.span
+        (lo, hi), floor, mass = self.near
+        least, most = map(float, spans.overall(own))
+        lo, hi = max(lo, least), min(hi, most)
+        if self.kind in WHOLE:
+            widest = 2.0**64 if self.numpy else math.inf
+            return Near(Span(max(lo, -widest), min(hi, widest)), 1.0)
+        if self.made[0] == "constant":
+            floor = float(np.min(np.abs(own.lo), where=own.lo != 0, initial=math.inf))
+        return Near(Span(lo, hi), max(floor, lo, -hi), mass)
 
     @property
     def mutable(self) -> bool:
@@ -144,6 +183,13 @@ def forgotten(value: Tracked) -> Tracked:
     return unknown(
         value.kind, value.shape, wild=wild, numpy=value.numpy, boxed=value.boxed, holds=value.holds
     )
+
+
+def among(values: Iterable[Tracked], whole: bool = False) -> Near:
+    """The `near` of a value whose entries are taken from these; if `whole`, from one, and none twice."""
+    ends, floors, masses = zip(*(each.nearby for each in values), strict=True)
+    (lows, highs), (least, most) = zip(*ends, strict=True), zip(*masses, strict=True)
+    return Near(Span(min(lows), max(highs)), min(floors), Span(min(least), max(most) if whole else math.inf))
 
 
 def sources_of(operands: Iterable[Tracked]) -> frozenset[Any]:
@@ -323,6 +369,7 @@ def either(first: Tracked, second: Tracked) -> Tracked:
         sources=first.sources | second.sources,
         made=("either", first, second),
         boxed=first.boxed or second.boxed,
+        near=among((first, second), True),
     )
 
 

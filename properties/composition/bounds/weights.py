@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from exactdp.properties.composition.bounds import near, precision
-from exactdp.properties.composition.bounds.clipping import DEPTH, less_its_extreme, root, uncopied
-from exactdp.properties.composition.bounds.tracked import WHOLE, Tracked, Unfollowed, fixed
+from exactdp.properties.composition.bounds import near, precision, spans
+from exactdp.properties.composition.bounds.clipping import DEPTH, least, less_its_extreme, root, uncopied
+from exactdp.properties.composition.bounds.spans import Span
+from exactdp.properties.composition.bounds.tracked import Near, Tracked, Unfollowed, fixed
 
 
 class _Logs(NamedTuple):
@@ -90,12 +93,12 @@ def _peak(value: Tracked, zero: Tracked | None, depth: int = DEPTH) -> float:
 
 
 def _of_a_public(value: Tracked) -> _Logs:
-    """Its zeros are the same on both inputs. It is taken for a mask, unless the code makes tiny values."""
+    """Its zeros are the same on both inputs."""
     lows, most = np.ravel(value.span.lo), math.log(max(_ends(value)[1], 1))
     logs = np.log(lows[lows > (precision.DOUBLE.small if fixed(value) is None else 0)])
     if len(logs) == len(lows):
         return _Logs(float(logs.max()), float(logs.min()), most)
-    rest = -math.inf if precision.extremes.get() and value.kind not in WHOLE and fixed(value) is None else 0.0
+    rest = min(float(np.log(value.nearby.floor)), 0.0)
     return _Logs(float(logs.max()) if len(logs) else rest, float(logs.min(initial=rest)), most, True)
 
 
@@ -151,6 +154,54 @@ def _logs(value: Tracked, zero: Tracked | None = None, depth: int = DEPTH) -> _L
         return _among(ways, min(way.top for way in ways)) if name == "either" else _among(ways)
     logs = np.log(np.maximum(value.span.lo, np.finfo(float).smallest_subnormal))
     return _Logs(float(np.max(logs)), float(np.min(logs)), math.log(max(_ends(value)[1], 1)))
+
+
+def _factors(value: Tracked, depth: int = 3) -> Iterator[tuple[list[Tracked], list[Tracked]]]:
+    """Each way to write it as a product: the factors above the line, and those below."""
+    name, *parts = (value := uncopied(value)).made
+    yield [value], []
+    if depth and name in ("multiply", "divide"):
+        for (above, below), other in product(*(_factors(part, depth - 1) for part in parts)):
+            more, less = other if name == "multiply" else other[::-1]
+            yield above + more, below + less
+
+
+def _terms(total: Tracked) -> Iterator[Tracked]:
+    """What was added up to make it: an array and the items that were stacked in it, or numbers."""
+    pending = [total]
+    while pending:
+        name, *parts = (each := uncopied(pending.pop())).made
+        if name in ("sum", "stacked") or (name == "add" and each.shape == () and min(map(least, parts)) >= 0):
+            own = [root(part) for part in parts if type(part) is Tracked]
+            pending += own
+            yield from own
+
+
+def _is_in(weights: Tracked, total: Tracked) -> bool:
+    """Whether they are among the terms of a total, none of which is negative."""
+    if total.made[0] not in ("sum", "add") or total.shape != () or least(total.made[1]) < 0:
+        return False
+    own = {
+        root(weights),
+        *([root(weights.made[1])] if weights.made[0] == "entries" and not weights.shape else []),
+    }
+    return not own.isdisjoint(_terms(total))
+
+
+def normalised(value: Tracked) -> Tracked:
+    """A new value. If it is weights over their total, it adds up to its other factors."""
+    for above, below in _factors(value):
+        for weights, total in product(above, below):
+            if weights.shape == value.shape is not None and _is_in(weights, total):
+                above.remove(weights)
+                below.remove(total)
+                rest = [each.nearby.span for each in above]
+                rest += [spans.reciprocal(each.nearby.span) for each in below]
+                mass = reduce(spans.multiply, rest, Span(1.0, 1.0))
+                if mass.lo >= 0:
+                    value.near = Near(spans.meet(value.near.span, Span(0.0, mass.hi)), value.near.floor, mass)
+                return value
+    return value
 
 
 def require_in_range(weights: Tracked, several: bool) -> None:

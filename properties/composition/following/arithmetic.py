@@ -12,7 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from exactdp.properties.composition.bounds import arrays, clipping, elementwise, near, precision, rows, spans
+from exactdp.properties.composition.bounds import (
+    arrays,
+    clipping,
+    elementwise,
+    near,
+    precision,
+    rows,
+    spans,
+    weights,
+)
 from exactdp.properties.composition.bounds.rows import Rows
 from exactdp.properties.composition.bounds.tracked import (
     NUMERIC,
@@ -155,9 +164,8 @@ class Arithmetic(Specimens):
             result = clipping.tamed(
                 elementwise.apply(name, *operands, by_numpy=by_numpy, strict=strict), risky
             )
-            if result.made[0] == "divide":
-                near.notice_division(result.made[2])
-            elif risky and result.made[0] in ("multiply", "square"):
+            result = weights.normalised(result)
+            if risky and result.made[0] in ("multiply", "square"):
                 near.require_no_wrap(result)
             most = precision.limits(result.numpy).exponent - 9
             if name in ("exp", "expm1", "power") and spans.some(spans.magnitude(operands[-1].span) > most):

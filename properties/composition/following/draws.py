@@ -31,6 +31,7 @@ from exactdp.properties.composition.bounds.tracked import (
     Shape,
     Tracked,
     Unfollowed,
+    among,
     fixed,
     unknown,
 )
@@ -187,7 +188,7 @@ class Draws(Containers):
         if self.listing or chance is None or np.ndim(chance) or not 0 < chance < 1:
             raise NoRule("`geometric` is followed only for one fixed chance")
         scale = 1 / spans.up(-math.log1p(-float(chance)), 2)
-        return self.draw(Noise.GEOMETRIC, self._shape(size), scale=scale, key=(float(chance),))
+        return self.draw(Noise.GEOMETRIC, self._shape(size), scale=scale, key=(float(chance),), widest=scale)
 
     def _numpy_random(self, size: Any = None) -> Any:
         self.drawn += 1
@@ -216,7 +217,8 @@ class Draws(Containers):
             return self._numpy_random(size)
         shape = self._shape(size) if size is not None else elementwise.broadcast(tuple(ends))
         span = spans.hull(*(spans.overall(end.span) for end in ends))
-        return self._free(unknown(Kind.FLOAT, shape, span, wild=any(end.wild for end in ends), numpy=None))
+        wild, found = any(end.wild for end in ends), among(ends)._replace(floor=0.0)
+        return self._free(unknown(Kind.FLOAT, shape, span, wild=wild, numpy=None, near=found))
 
     def _standard_uniform(self, a: Any, b: Any) -> Any:
         return self._numpy_uniform(a, b)
@@ -543,7 +545,8 @@ class Draws(Containers):
         if self.listing or width.shape != () or not width.span.lo > 0:
             raise Unfollowed("the scale of the noise is not known to be above 0; bound it from below")
         least = width.span.lo if noise is Noise.DISCRETE_LAPLACE else math.sqrt(width.span.lo) / spans.up(1.0)
-        return self.draw(noise, (), scale=least, key=(width if fixed(width) is None else fixed(width),))
+        key = (width if fixed(width) is None else fixed(width),)
+        return self.draw(noise, (), scale=least, key=key, widest=max(width.nearby.size, 1.0))
 
     def _exact_discrete_laplace(self, scale: Any) -> Any:
         return self._discrete(Noise.DISCRETE_LAPLACE, scale)

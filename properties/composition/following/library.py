@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from exactdp.engine import draws
-from exactdp.properties.composition.bounds import arrays, clipping, elementwise, precision, rows, spans
+from exactdp.properties.composition.bounds import arrays, clipping, elementwise, near, precision, rows, spans
 from exactdp.properties.composition.bounds.rows import Rows
 from exactdp.properties.composition.bounds.spans import ALL, POSITIVE, Span
 from exactdp.properties.composition.bounds.tracked import (
@@ -25,7 +25,9 @@ from exactdp.properties.composition.bounds.tracked import (
     NoRule,
     Shape,
     Tracked,
+    among,
     constant,
+    either,
     is_number,
     kind_of,
     refined,
@@ -204,7 +206,10 @@ class Library(Draws):
             item = content.item if type(content) is Tracked else None
             if item is None or item.kind not in NUMERIC or type(start) is not int:
                 raise no_rule("sum")
-            return unknown(Kind.REAL, (), POSITIVE if item.span.lo >= 0 <= start else ALL, wild=item.wild)
+            sums = near.total(either(item, constant(start)), None)
+            return unknown(
+                Kind.REAL, (), POSITIVE if item.span.lo >= 0 <= start else ALL, wild=item.wild, near=sums
+            )
         terms = [self.look(each.value) for each in found]
         if (
             (
@@ -448,7 +453,10 @@ class Library(Draws):
             raise no_rule("linspace")
         arrays.require_numeric(*ends)
         span = spans.outward(*spans.hull(first.span, last.span))
-        return settled(unknown(Kind.FLOAT, (count,), span, wild=first.wild or last.wild, numpy=True))
+        found = among(ends)._replace(floor=0.0)
+        return settled(
+            unknown(Kind.FLOAT, (count,), span, wild=first.wild or last.wild, numpy=True, near=found)
+        )
 
     def _counted(self, sample: Any, limits: Tracked, shape: Shape, ordered: bool) -> Tracked:
         """Counts of a plain sample's entries between public limits, to which only unshared entries matter."""

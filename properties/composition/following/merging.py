@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from exactdp.properties.composition.bounds import clipping, spans
+from exactdp.properties.composition.bounds import clipping, near, spans
 from exactdp.properties.composition.bounds.rows import Rows
 from exactdp.properties.composition.bounds.spans import TINY, Span
 from exactdp.properties.composition.bounds.tracked import (
@@ -81,7 +81,8 @@ def _covers(old: Tracked, both: Tracked) -> bool:
         or any(getattr(old, name) != getattr(both, name) for name in facts)
     ):
         return False
-    return all(map(spans.covers, (*old.ranges, old.gap), (*both.ranges, both.gap)))
+    kept = near.widened(old.nearby, both.nearby) == old.nearby
+    return kept and all(map(spans.covers, (*old.ranges, old.gap), (*both.ranges, both.gap)))
 
 
 class Widening:
@@ -435,7 +436,10 @@ class _Merger:
             holds[id(widening.token)] = Hold(widening.token, None, True)
         if both.item is not None and known.item is not None and not _covers(known.item, both.item):
             both.item = replace(
-                both.item, ranges=(_widened(known.item.span, both.item.span),) * 2, made=("",)
+                both.item,
+                ranges=(_widened(known.item.span, both.item.span),) * 2,
+                made=("",),
+                near=near.widened(known.item.nearby, both.item.nearby),
             )
         elif both.item is not None and known.item is not None:
             both.item = known.item
@@ -451,6 +455,7 @@ class _Merger:
             return both
         widening.own[id(both)] = both
         if known.shape == both.shape and known.made == ("",):
+            both.near = near.widened(known.nearby, both.nearby)
             both.ranges = _widened(known.ranges[0], both.ranges[0]), _widened(known.ranges[1], both.ranges[1])
             both.diff = both.diff and _widened(known.gap, both.diff)
         if both.kind is Kind.BOOL:
@@ -499,7 +504,12 @@ class _Merger:
             del self.levels[a.draws[0], b.draws[0]]
             return None
         return replace(
-            a, centre=either(a.centre, b.centre), scale=min(a.scale, b.scale), draws=(draw,), core=None
+            a,
+            centre=either(a.centre, b.centre),
+            scale=min(a.scale, b.scale),
+            draws=(draw,),
+            core=None,
+            widest=max(a.widest, b.widest),
         )
 
     def draws(self) -> dict[Draw, Any]:

@@ -9,6 +9,7 @@ import operator
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from types import GeneratorType
 from typing import Any
@@ -25,6 +26,7 @@ from exactdp.properties.composition.bounds.tracked import (
     NoRule,
     Tracked,
     Unfollowed,
+    constant,
     is_number,
     kind_of,
     unknown,
@@ -468,9 +470,8 @@ class Natives(Flow):
             try:
                 found = self.plain(value)
                 entries = np.asarray(found) if type(found) in (list, tuple) else found
-                operands.append(
-                    unknown(Kind.FLOAT, wild=is_number(entries) and not np.isfinite(entries).all())
-                )
+                if is_number(entries):
+                    operands.append(replace(constant(entries), kind=Kind.FLOAT))
                 return found
             except NotPlain:
                 own = self.tracked(value)
@@ -494,11 +495,11 @@ class Natives(Flow):
         if not is_number(result) or name == "diag" or "copy" in named:
             return None
         precision.notice(np.asarray(result).dtype)
-        near.notice_call(name, operands)
         kind = kind_of(np.asarray(result).dtype)
         if kind is not Kind.BOOL and any(each.kind in (Kind.NARROW, Kind.REAL) for each in operands):
             kind = Kind.NARROW if kind in WHOLE else Kind.INERT
-        tame = not any(each.wild for each in operands) and np.isfinite(result).all() and "where" not in named
+        tame = np.isfinite(result).all() and "where" not in named
+        tame = tame and not any(near.as_floats(each).wild for each in operands)
         finite = kind in WHOLE or (name in _FINITE.split() and tame)
         span = (
             POSITIVE if name in ("std", "var", "norm", "count_nonzero", "searchsorted", "digitize") else ALL
@@ -510,6 +511,7 @@ class Natives(Flow):
         shares = boxed and (name in _VIEWING or any(np.may_share_memory(result, each) for each in arrays))
         holds = self.holds([*args, *named.values()], True) if shares else {}
         numpy = boxed or isinstance(result, np.generic)
-        return unknown(
-            kind, np.shape(result), ALL if wild else span, wild=wild, numpy=numpy, boxed=boxed, holds=holds
-        )
+        facts = {"wild": wild, "numpy": numpy, "boxed": boxed, "holds": holds}
+        if name in _FINITE.split() and tame and operands:
+            facts["near"] = near.called(name, operands)
+        return unknown(kind, np.shape(result), ALL if wild else span, **facts)

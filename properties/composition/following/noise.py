@@ -203,8 +203,8 @@ class Noises(Store):
         """`value` is what the step protects. If it moves only with one secret coin, the step is sampled."""
         if not step.size < math.inf:
             error = Unfollowed(
-                "a row's part in this value may be NaN or infinite, as by an overflow of `exp` or by 0 / 0; "
-                "bound the exponent or the divisor"
+                "a row's part in this value may be NaN or infinite, as by an overflow of `exp`, 0 / 0, or "
+                "a released value that grows in each round; bound the exponent, the divisor or that value"
                 if value is not None and value.wild
                 else "nothing bounds how far the data can move this value; clip each row's part in it, "
                 "with bounds that do not depend on the data"
@@ -339,8 +339,7 @@ class Noises(Store):
                 raise Unfollowed("the places of a sample are followed only as an index into the data")
             return unknown(Kind.INT, None, POSITIVE, numpy=True)
         value = unknown(kind, noisy.shape, span, wild=noisy.centre.wild, numpy=noisy.centre.numpy)
-        if noisy.noise is not Noise.UNIFORM and not value.wild:
-            value.made = "released", spans.add(noisy.centre.span, spans.around(near.SCALES * noisy.scale))
+        value.near = near.released(noisy.centre, float(np.min(noisy.scale)), noisy.widest)
         return value if noisy.present is None else Rows(value, noisy.present)
 
     def is_open(self, value: Any) -> bool:
@@ -390,7 +389,8 @@ class Noises(Store):
         found = replace(
             noisy, centre=centre, scale=scale, key=key, sign=sign * noisy.sign, core=core, parts=()
         )
-        found.moved = name, noisy, other
+        stretch = other.nearby.size if name == "multiply" else 1 / max(other.nearby.floor, spans.TINY)
+        found.moved, found.widest = (name, noisy, other), noisy.widest * stretch
         return found
 
     def two_sided(self, name: str, a: Noisy, b: Noisy, by_numpy: bool) -> Noisy | None:
@@ -406,7 +406,8 @@ class Noises(Store):
         centre = elementwise.apply(name, a.centre, b.centre, by_numpy=by_numpy)
         for draw in b.draws:
             draw.places = ()
-        return Noisy(_TWO_SIDED[a.noise], centre, a.shape, a.draws + b.draws, self.place, a.scale, a.key)
+        draws, noise = a.draws + b.draws, _TWO_SIDED[a.noise]
+        return Noisy(noise, centre, a.shape, draws, self.place, a.scale, a.key, widest=a.widest)
 
     def stacked_noise(self, items: list[Any]) -> Noisy | None:
         """The array of a list of independent noisy numbers of one kind."""
@@ -424,9 +425,8 @@ class Noises(Store):
             arrays.stacked([item.centre for item in items]),
             np.array([item.scale for item in items]),
         )
-        return Noisy(
-            first.noise, centre, (len(items),), draws, first.place, scale, key, first.sign, parts=tuple(items)
-        )
+        whole = Noisy(first.noise, centre, (len(items),), draws, first.place, scale, key, first.sign)
+        return replace(whole, parts=tuple(items), widest=max(item.widest for item in items))
 
     def row_of(self, noisy: Noisy, index: int) -> Noisy | None:
         """One row of an array of bare noise, as a draw of its own."""
@@ -452,6 +452,7 @@ class Noises(Store):
             noisy.key,
             noisy.sign,
             rate=noisy.rate,
+            widest=noisy.widest,
         )
         return noisy.rows.setdefault(index, row)  # One object for each row, since it may be changed in place.
 

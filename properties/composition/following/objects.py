@@ -163,6 +163,7 @@ class Noisy:
         rate: If set, these are coins that come up true with this probability.
         present: If set, there is one entry for each row that is there.
         places: Whether the coins have been turned into the places at which they are true.
+        widest: An upper bound on the noise's scale, as far as floats can draw what that depends on.
         moved: If it is another plus, minus, times or over a public value: the operator and the two.
     """
 
@@ -179,6 +180,7 @@ class Noisy:
     rate: Fraction | None = None
     present: Tracked | None = None
     places: bool = False
+    widest: float = 1.0
     released: Any = field(default=None, init=False)
     moved: tuple[str, Noisy, Tracked] | None = field(default=None, init=False)
     sample: Tracked | None = field(default=None, init=False)
