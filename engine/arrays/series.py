@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -175,6 +176,39 @@ def _typed(real: Any) -> property:
     return property(get)
 
 
+def _require_floats(target: Callable[[], Any], given: Any) -> None:
+    """A column of integers keeps its type, or takes a float at all, only if that happens to be whole."""
+    noisy = [each for each in given if arrays.has_symbols(each)]
+    values = (each.to_numpy() if hasattr(each, "_mgr") else each for each in noisy)
+    if any(np.asarray(arrays.dummy(each)).dtype.kind == "f" for each in values):
+        found = target()
+        parts = [block.values for block in found._mgr.blocks] if hasattr(found, "_mgr") else [found]
+        if any(getattr(getattr(part, "dtype", None), "kind", "O") in "biu" for part in parts):
+            refuse("noisy floats are put in a column of integers; convert it with `astype(float)` first")
+
+
+def _filling(real: Method) -> Method:
+    """A method that puts its arguments in some places of a table."""
+
+    def method(self: Any, *args: Any, **options: Any) -> Any:
+        _require_floats(lambda: self, (*args, *options.values()))
+        return real(self, *args, **options)
+
+    return method
+
+
+def _indexing(real: Method) -> Method:
+    """`set_index` makes a range of integers that happen to be evenly spaced."""
+
+    def method(self: Any, keys: Any, **options: Any) -> Any:
+        each = keys if type(keys) is list else [keys]
+        if arrays.has_symbols([self[key] if np.isscalar(key) and key in self else key for key in each]):
+            refuse("a noisy column is made the index; leave it a column")
+        return real(self, keys, **options)
+
+    return method
+
+
 def _storing(real: Method) -> Method:
     """`__setitem__`: a column of floats becomes one of objects before noise is stored in it."""
 
@@ -184,6 +218,8 @@ def _storing(real: Method) -> Method:
     def method(self: Any, key: Any, value: Any) -> Any:
         table = self if hasattr(type(self), "dtype") else self.obj
         if arrays.has_symbols(value):
+            with suppress(KeyError, IndexError):  # A new row or column gets its type by another rule.
+                _require_floats(lambda: self[key], [value])
             table._update_inplace(widen(table) if table.ndim == 1 else _by_column(table, widen))
         return real(self, key, value)
 
@@ -229,6 +265,7 @@ def _constructor(real: Method) -> Method:
     return method
 
 
+_FILLING = ("where", "mask", "clip", "shift", "update", "replace", "reindex")
 _BY_TYPE = "columns are chosen by their type after noise was added; choose them by name, or before"
 _REFUSED = {
     ("DataFrame", "select_dtypes"): _BY_TYPE,
@@ -248,8 +285,10 @@ _WRAPPERS: list[tuple[str, str, Callable[[Any], Any]]] = [
     *((owner, "__init__", _constructor) for owner in ("Series", "DataFrame")),
     *((owner, "__setitem__", _storing) for owner in ("Series", "core.indexing._LocationIndexer")),
     ("core.indexing._ScalarAccessIndexer", "__setitem__", _storing),
+    *((owner, name, _filling) for owner in ("Series", "DataFrame") for name in _FILLING),
+    ("DataFrame", "set_index", _indexing),
 ]
-_methods: list[tuple[type, str, Any]] = []
+_methods: dict[tuple[type, str], Any] = {}
 
 
 def on() -> None:
@@ -258,8 +297,8 @@ def on() -> None:
         for step in path.split("."):
             owner = getattr(owner, step, None)
         if hasattr(owner, name):
-            _methods.append((owner, name, wrap(getattr(owner, name))))
-    for owner, name, method in () if _saved else _methods:
+            _methods[owner, name] = wrap(_methods.get((owner, name), getattr(owner, name)))
+    for (owner, name), method in () if _saved else _methods.items():
         _saved.append((owner, name, vars(owner).get(name, _MISSING)))
         setattr(owner, name, method)
 

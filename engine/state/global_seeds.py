@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import os
 import random
 import re
 import sys
@@ -12,12 +13,19 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import SeedSequence
 
 from exactdp.engine.state import bytecode
-from exactdp.engine.state.provenance import global_seed_names, seed_aliases, seeds_by_variable, seeds_globally
+from exactdp.engine.state.provenance import (
+    global_seed_names,
+    seed_aliases,
+    seeds_as_it_is_made,
+    seeds_by_variable,
+    seeds_globally,
+)
 from exactdp.engine.state.reach import SAVED_TWISTER, Reach
 from exactdp.engine.state.released import Released
-from exactdp.engine.state.seeds import seed_of, source_of, twister_seed
+from exactdp.engine.state.seeds import is_known, seed_of, source_of, twister_seed
 from exactdp.engine.support.origins import is_installed
 
 NUMPY, STANDARD, TORCH = "np.random", "random", "torch"
@@ -27,6 +35,10 @@ _NUMPYS = np.random.mtrand._rand
 _OF_SEEDS = re.compile("(?i:seed|random_state)|RandomState|'Random'")
 _IN_A_TEXT = re.compile(r"([1-9]\d{5,200})|seed\W?\W?\W?(\d{1,200})", re.IGNORECASE)
 _SHOWN = "the code draws from a global generator, but the code can get at its seed too; keep the seed nowhere"
+_ITS_OWN = (
+    "the code draws from a global generator that its own module, class or factory seeds, so every process "
+    "adds the same noise; take that seed out, or draw from `rng`"
+)
 
 
 class NumbaStream(NamedTuple):
@@ -64,6 +76,23 @@ def _seed(name: str) -> Sequence[int]:
     return [] if found is None else [found]
 
 
+def _was_seeded(name: str) -> bool:
+    if name == NUMPY:
+        return source_of(_NUMPYS).seed_seq is None or any(map(is_known, _seed(name)))
+    return bool(_seed(name))
+
+
+def _held_seeds(reach: Reach) -> set[int]:
+    """Those of the other generators in reach."""
+    held = (
+        each.value
+        for each in reach.generators
+        if each.value is not _NUMPYS and each.value is not random._inst
+    )
+    own = (source_of(each) for each in held if not isinstance(each, random.SystemRandom | SeedSequence))
+    return {number for each in own if each is not source_of(_NUMPYS) for number in seed_of(each).numbers}
+
+
 def _speaks_of_its_seeding(code: CodeType) -> bool:
     """Whether it reads a variable from which its file seeds a generator, or has a word for that seed."""
     source = "".join(linecache.getlines(code.co_filename))
@@ -85,7 +114,7 @@ def _shows(seed: Callable[[], Sequence[int]], reach: Reach, files: Iterable[byte
         return True
     texts = (*(text for text in reach.scalars if type(text) is str), *(x.decode("latin-1") for x in files))
     numbers = {int(wide or named) for text in texts for wide, named in _IN_A_TEXT.findall(text)}
-    numbers |= reach.called_seeds | {each for each in reach.scalars if type(each) is int}
+    numbers |= reach.called_seeds | _held_seeds(reach) | {each for each in reach.scalars if type(each) is int}
     own = _own_files(reach)
     codes = [code for code in reach.codes if code.co_filename in own]
     speaks = any(map(_speaks_of_its_seeding, codes))
@@ -131,6 +160,10 @@ def doubt(drawn: Collection[str], reach: Reach, files: Callable[[], Iterable[byt
     """Why these generators, as they are now, may hide nothing from code that reads these files; or ""."""
     if any(_shows(partial(_seed, name), reach, files()) for name in drawn):
         return _SHOWN
+    own = _own_files(reach)
+    codes = [code for code in reach.codes if code.co_filename in own or not os.path.isfile(code.co_filename)]
+    if drawn and seeds_as_it_is_made(codes, reach.classes) and any(map(_was_seeded, drawn)):
+        return _ITS_OWN
     # These are all one generator, which Python's own seeds in another way.
     alike, names = sorted(set(drawn) - {STANDARD}), dict[int, str]()
     for name in alike if len(alike) > 1 else ():

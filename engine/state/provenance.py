@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import ast
 import linecache
+import os
 import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
-from types import CellType
+from types import CellType, CodeType
 from typing import Any, NamedTuple
 
 from exactdp.engine.state.seed_flow import has_known_steps
-from exactdp.engine.state.seed_syntax import CALLED, GLOBAL, IMPORTED, MAKERS, File, Seeding, Site, read
+from exactdp.engine.state.seed_syntax import (
+    CALLED,
+    GLOBAL,
+    IMPORTED,
+    MAKERS,
+    File,
+    Seeding,
+    Site,
+    last_name,
+    read,
+)
 from exactdp.engine.support.origins import in_package_folder, is_installed
 
 
@@ -60,12 +71,15 @@ def _sites(source: str) -> list[Site]:
     return read(source).sites if any(map(source.__contains__, MAKERS)) else []
 
 
-def _running() -> list[tuple[str, str]]:
-    """The file and the name of each function of the user's that is in the middle of a call."""
+def _running_code() -> list[CodeType]:
+    """Each function of the user's that is in the middle of a call."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     codes = (frame.f_code for frame in frames if not is_installed(frame.f_globals.get("__name__")))
-    own = (code for code in codes if not in_package_folder(code.co_filename))  # A worker's has no module.
-    return [("".join(linecache.getlines(code.co_filename)), code.co_name) for code in own]
+    return [code for code in codes if not in_package_folder(code.co_filename)]  # A worker's has no module.
+
+
+def _running() -> list[tuple[str, str]]:
+    return [("".join(linecache.getlines(code.co_filename)), code.co_name) for code in _running_code()]
 
 
 def _defining(name: str, texts: list[str], imported: bool = False) -> list[tuple[str, str]]:
@@ -140,9 +154,8 @@ def _module_behind(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _may_be_computed(starts: list[tuple[str, str]], texts: list[str], lost: tuple[type, ...]) -> bool:
-    """Whether a computed seed may have gone into a generator that these names lead to, by any route."""
-    parts = [(read(text), nodes) for text, nodes in _involved(starts, texts).items()]
+def _may_be_computed(parts: list[tuple[File, list[ast.AST]]], lost: tuple[type, ...]) -> bool:
+    """Whether a computed seed may have gone into a generator that this code makes, by any route."""
     ways = {way for file, nodes in parts for way in file.ways(nodes)}
     if Seeding.COMPUTED in ways or ways <= {Seeding.NONE, Seeding.SECRET}:
         return Seeding.COMPUTED in ways
@@ -190,12 +203,42 @@ def seedings(names: list[Name], source: str, standard: bool, lost: tuple[type, .
     starts = [] if own else _running()
     for name, home, _ in names:
         starts += [(text, name) for text in (source, home) if _binds(text, name)] or _defining(name, texts)
-    return found | ({Seeding.COMPUTED} if _may_be_computed(starts, texts, lost) else set())
+    parts = [(read(text), nodes) for text, nodes in _involved(starts, texts).items()]
+    found |= {Seeding.COMPUTED} if _may_be_computed(parts, lost) else set()
+    return found | {Seeding.RESTORED for file, nodes in parts if standard and file.restores(nodes)}
 
 
 def seeds_globally(source: str) -> bool:
     """Whether running this file seeds a global generator."""
     return any(site.target == GLOBAL for site in _sites(source))
+
+
+def seeds_as_it_is_made(codes: Iterable[CodeType], classes: Iterable[type]) -> bool:
+    """Whether a global generator is seeded by this code's module, class or factory, and not by its caller."""
+    running = _running_code()
+    callers = {(code.co_filename, code.co_qualname.partition(".")[0]) for code in running}
+    scripts = {getattr(sys.modules.get(name), "__file__", "") for name in ("__main__", "__mp_main__")}
+    homes = {(code.co_filename, code.co_qualname.partition(".")[0]) for code in codes}
+    for kind in (kind for kind in classes if not is_installed(kind.__module__)):
+        path = getattr(sys.modules.get(kind.__module__), "__file__", "")
+        homes.add((path or "", kind.__qualname__.partition(".")[0]))
+    made = [(read("".join(linecache.getlines(path))), name) for path, name in homes - callers]
+    paths = {path for path, _ in homes} - {path for path, _ in callers} - scripts
+    modules = (read("".join(linecache.getlines(path))) for path in paths if os.path.isfile(path))
+    pending = [(file, file.within(name)) for file, name in made] + [(x, x.on_import()) for x in modules]
+    seen = set[tuple[File, str]]()
+    while pending:
+        file, nodes = pending.pop()
+        if file.seeds_in(nodes):
+            return True
+        for callee in (node.func for node in nodes if isinstance(node, ast.Call) and file.is_own(node.func)):
+            name = file.imported.get(last_name(callee), last_name(callee))
+            is_imported = _module_behind(callee) in file.imported
+            others = [read(text) for text, _ in _defining(name, list(sources()))] if is_imported else [file]
+            new = {(other, name) for other in others} - seen
+            seen |= new
+            pending += [(other, other.within(name)) for other, name in new]
+    return False
 
 
 def global_seed_names(source: str) -> set[str]:

@@ -85,7 +85,9 @@ class _Flow:
         self._values: dict[str, list[tuple[File, ast.AST]]] = defaultdict(list)
         self._seen: set[tuple[str, bool]] = set()
         calls = [(file, node) for file, nodes in parts for node in nodes if isinstance(node, ast.Call)]
-        self.reads = any(_READS.search(last_name(call.func)) for _, call in calls)
+        words = (f"{last_name(call.func)} {[each.arg for each in call.keywords]}" for _, call in calls)
+        self.reads = any(map(_READS.search, words))
+        self.reads |= any(file.uses_another_library(nodes) for file, nodes in parts)
         for file, nodes in parts:
             for pair in (pair for node in nodes for pair in _bindings(node)):
                 for name, value in _unpacked(*pair):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 import builtins
 import enum
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from exactdp.engine.support.origins import is_installed
+from exactdp.engine.support.origins import is_installed, is_library, package_of
 
 MAKERS = frozenset(
     ("default_rng", "RandomState", "SeedSequence", "PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
@@ -31,6 +32,11 @@ _LOGGERS = ("print", "debug", "info", "warning")
 _SPELLERS = ("str", "repr", "int", "float", "dict", "format", "dumps")
 _NONE = ast.Constant(None)
 _SECRETS = frozenset(("secrets", "randbits", "token_bytes", "token_hex", "urandom", "SystemRandom", "uuid4"))
+_OF_ENTROPY = ("secrets", "os", "random", "uuid")
+# Besides the known libraries, these hand over no setting from a place that is out of sight.
+_IN_SIGHT = ("argparse", "importlib", "os", "sys", "time", "uuid", "pytest", "exactdp")
+_LOADERS = re.compile("(?i)load|pickle|shelve|restore")
+_ONLY_DATA = ("json", "tomllib", "toml", "yaml", "loadtxt", "safe_load", "load_dotenv")
 
 
 class Seeding(enum.IntEnum):
@@ -41,6 +47,7 @@ class Seeding(enum.IntEnum):
     SECRET = enum.auto()
     LITERAL = enum.auto()
     COMPUTED = enum.auto()  # or drawn in secret, and then used for more than seeding
+    RESTORED = enum.auto()  # It may have been loaded from a file, with its state.
 
 
 class Site(NamedTuple):
@@ -193,6 +200,12 @@ def _effects(nodes: list[ast.AST]) -> list[ast.Call]:
     return [node.value for node in nodes if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)]
 
 
+def _global_seeds(nodes: list[ast.AST]) -> list[ast.expr]:
+    """What is given to calls such as `np.random.seed` and `seed_everything`."""
+    calls = [call for call in _effects(nodes) if "seed" in last_name(call.func)]
+    return [each for call in calls for each in (*call.args, *(own.value for own in call.keywords))]
+
+
 def _stores(nodes: list[ast.AST]) -> list[ast.AST]:
     return [node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store)]
 
@@ -219,12 +232,13 @@ def _path(node: ast.AST) -> list[str]:
     return [node.id] if isinstance(node, ast.Name) else []
 
 
-def _imports(tree: ast.Module) -> Iterator[tuple[str, str, bool]]:
-    """Each name that an import binds, with its first name and whether it is from a file of the user's."""
+def _imports(tree: ast.Module) -> Iterator[tuple[str, str, str]]:
+    """Each name that an import binds, with its first name and its package: "" for a file of the user's."""
     for node in ast.walk(tree):
         for each in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
-            is_own = getattr(node, "level", 0) or not is_installed(getattr(node, "module", each.name))
-            yield each.asname or each.name.partition(".")[0], each.name, bool(is_own)
+            module = getattr(node, "module", each.name)
+            is_own = getattr(node, "level", 0) or not is_installed(module)
+            yield each.asname or package_of(each.name), each.name, "" if is_own else package_of(module)
 
 
 def _module_words(tree: ast.Module) -> Iterator[str]:
@@ -312,9 +326,9 @@ class File:
         self._values: dict[str, list[ast.expr]] = defaultdict(list)
         self._targets: dict[int, str] = {}
         imports = list(_imports(tree))
-        self.imported = {name: first for name, first, is_own in imports if is_own}
+        self.imported = {name: first for name, first, package in imports if not package}
         self.module_words = frozenset(_module_words(tree))
-        self._foreign = {name for name, _, _ in imports} - self.imported.keys()
+        self._foreign = {name: package for name, _, package in imports if name not in self.imported}
         self._functions = functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
         self._properties = {
             each.name for each in functions if any("property" in last_name(d) for d in each.decorator_list)
@@ -380,7 +394,7 @@ class File:
         """The global objects that a function or class stores into, or calls for the effect."""
         nodes = list(ast.walk(definition))
         stores = _stores(nodes)
-        apart = {node.id for node in stores if isinstance(node, ast.Name)} | self._foreign | _NO_OBJECTS
+        apart = {node.id for node in stores if isinstance(node, ast.Name)} | {*self._foreign} | _NO_OBJECTS
         apart |= {node.arg for node in nodes if isinstance(node, ast.arg)}
         callees = [call.func for call in _effects(nodes)]
         holders = [path for node in (*stores, *callees) if (path := _path(node)) and path[0] not in apart]
@@ -393,9 +407,22 @@ class File:
 
     @cached_property
     def global_seeds(self) -> list[ast.expr]:
-        """What it gives to calls such as `np.random.seed` and `seed_everything`."""
-        calls = [call for call in _effects(list(ast.walk(self._tree))) if "seed" in last_name(call.func)]
-        return [each for call in calls for each in (*call.args, *(own.value for own in call.keywords))]
+        return _global_seeds(list(ast.walk(self._tree)))
+
+    def seeds_in(self, nodes: list[ast.AST]) -> bool:
+        """Whether this code gives a global generator a seed that may not be secret."""
+        return any(self._seeding(each) not in (Seeding.NONE, Seeding.SECRET) for each in _global_seeds(nodes))
+
+    def on_import(self) -> list[ast.AST]:
+        """The code that runs when the file is imported, without the functions that it calls."""
+        idle = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+        tops = (each for each in self._tree.body if not isinstance(each, idle))
+        run = (each for each in tops if not isinstance(each, ast.If) or "__main__" not in ast.dump(each.test))
+        return [node for each in run for node in ast.walk(each)]
+
+    def within(self, name: str) -> list[ast.AST]:
+        """The code of the functions and classes of this name."""
+        return [node for statement in self._bodies.get(name, ()) for node in ast.walk(statement)]
 
     @cached_property
     def global_seed_names(self) -> set[str]:
@@ -435,7 +462,7 @@ class File:
             own = {each.arg for each in nodes if isinstance(each, ast.arg)}
             own |= {each.id for each in _stores(nodes) if isinstance(each, ast.Name)}
             found |= {f"{node.name}.{name}" if name in own else name for name in _copied(node, copiers)}
-        return found - self._foreign
+        return found - self._foreign.keys()
 
     def is_class(self, name: str) -> bool:
         return name in self._classes
@@ -467,11 +494,22 @@ class File:
         wide = (node for node in nodes if _is_wide(node) and id(node) not in cut)
         return not all(map(self.is_secret, wide))
 
+    def uses_another_library(self, nodes: list[ast.AST]) -> bool:
+        """Whether this code names one that is not known, and so may get its settings from anywhere."""
+        packages = {self._foreign.get(node.id) for node in nodes if isinstance(node, ast.Name)}
+        return not all(is_library(each) or each in _IN_SIGHT for each in packages - {None})
+
+    def restores(self, nodes: list[ast.AST]) -> bool:
+        """Whether this code may load objects, and not only numbers and texts."""
+        paths = (_path(node.func) or [last_name(node.func)] for node in nodes if isinstance(node, ast.Call))
+        named = ([self._foreign.get(path[0], ""), *path] for path in paths if not self.defines(path[-1]))
+        return any(_LOADERS.search(" ".join(words)) and {*words}.isdisjoint(_ONLY_DATA) for words in named)
+
     def is_secret(self, node: ast.AST) -> bool:
         return self._seeding(node) is Seeding.SECRET
 
     def returned(self, function: str) -> list[ast.expr]:
-        inside = (node for statement in self._bodies.get(function, ()) for node in ast.walk(statement))
+        inside = self.within(function)
         return [node.value for node in inside if isinstance(node, ast.Return | ast.Yield) and node.value]
 
     def seeds_given(self, nodes: list[ast.AST]) -> list[ast.expr]:
@@ -507,8 +545,14 @@ class File:
             ):
                 self._targets |= dict.fromkeys(map(id, ast.walk(value)), target.id)
 
+    def _draws_in_secret(self, callee: ast.expr) -> bool:
+        """Another library's function of the same name may have a seed."""
+        inside = list(ast.walk(callee))
+        homes = {self._foreign.get(each.id) for each in inside if isinstance(each, ast.Name)}
+        return not (_SECRETS.isdisjoint(map(last_name, inside)) or homes.isdisjoint(_OF_ENTROPY))
+
     def _seeding(self, node: ast.AST, seen: frozenset[str] = frozenset()) -> Seeding:
-        if isinstance(node, ast.Call) and not _SECRETS.isdisjoint(map(last_name, ast.walk(node.func))):
+        if isinstance(node, ast.Call) and self._draws_in_secret(node.func):
             return Seeding.SECRET
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "spawn":
             return self._seeding(node.func.value, seen)

@@ -144,7 +144,7 @@ def _of_standard(generator: random.Random, seedings: set[Seeding]) -> Seed:
     seed = twister_seed(np.array(words, np.uint32), unused)
     if seed is None:  # It has none, or a long one, or has gone too far from it.
         doubtful = Seeding.NONE not in seedings and max(seedings, default=Seeding.NONE) > Seeding.SECRET
-        doubtful |= not unused and Seeding.COMPUTED in seedings
+        doubtful |= Seeding.RESTORED in seedings or (not unused and Seeding.COMPUTED in seedings)
         ahead = TWISTER(0)
         ahead.setstate((*words, position))
         ahead.getrandbits(1)  # A copy that has been drawn from has moved on to the next block.
@@ -167,10 +167,16 @@ def _follows_its_seed(bits: Any) -> bool:
     return any(wanted in type(bits)(start.seed_seq).random_raw(size).tobytes() for size in sizes)
 
 
+def was_unpickled(sequence: SeedSequence) -> bool:
+    """An unpickled array has a copy of its type, and not NumPy's own."""
+    return not sequence.pool.dtype.isbuiltin
+
+
 def _of_bits(bits: BitGenerator, seedings: set[Seeding]) -> Seed:
     sequence = bits.seed_seq
     if type(sequence) is SeedSequence and type(bits).__module__.startswith("numpy.random"):
         numbers = [int(number) for number in np.ravel(np.array(sequence.entropy, object))]
+        seedings = {Seeding.COMPUTED} if was_unpickled(sequence) else seedings
         secrecy = _secrecy(numbers, seedings) if _follows_its_seed(bits) else Secrecy.UNSURE
         return Seed(secrecy, sequence.pool.tobytes(), numbers)
     if type(bits) is MT19937 and (seed := twister_seed(bits.state["state"]["key"], False)) is not None:

@@ -18,10 +18,12 @@ from types import ModuleType
 from typing import Any
 
 import cloudpickle
+from numpy.random import SeedSequence
 
 from exactdp.engine.calling import Mechanism
 from exactdp.engine.errors import TimedOut, UsageError, WorkerDied
 from exactdp.engine.state.reach import Reach
+from exactdp.engine.state.seeds import was_unpickled
 from exactdp.engine.support import deadline
 from exactdp.engine.support.origins import is_installed, package_of
 
@@ -42,12 +44,11 @@ def _own_modules(mechanism: Mechanism) -> list[ModuleType]:
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
-        """The system's generator has no state to copy, and refuses to be pickled."""
-        return (
-            (random.SystemRandom, ())
-            if type(value) is random.SystemRandom
-            else super().reducer_override(value)
-        )
+        if type(value) is random.SystemRandom:  # It has no state to copy, and refuses to be pickled.
+            return random.SystemRandom, ()
+        if type(value) is SeedSequence and not was_unpickled(value):  # It must not pass for a stored one.
+            return partial(SeedSequence, **value.state), ()
+        return super().reducer_override(value)
 
 
 def _dumps(value: Any) -> bytes:

@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import random
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -160,6 +161,8 @@ def test_a_file_that_seeds_the_global_generator_and_releases_the_seed(shown, ver
     (tmp_path / "settings").write_text('{"seed": 42}')
     source = "SEEDS = [42]\nnp.random.seed(SEEDS[0])\nSTATE = np.random.get_state()\n"
     source += f"def mechanism(count):\n    return count + np.random.laplace(), {shown}\n"
+    monkeypatch.setitem(sys.modules, "__mp_main__", script := types.ModuleType("__mp_main__"))
+    script.__file__ = str(tmp_path / "a_mechanism.py")  # A script's global seeds are the caller's.
     state = np.random.get_state()
     try:
         assert verdict_of(source, tmp_path, monkeypatch) == verdict

@@ -1,6 +1,8 @@
 """Seeds that reach the output by way of something that was built before the call."""
 
 import runpy
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -12,9 +14,12 @@ GLOBAL, HELD = "np.random.laplace()", "RNG.laplace()"
 
 
 @pytest.fixture
-def made(tmp_path):
+def made(tmp_path, monkeypatch):
+    """The mechanism of a script, whose global seeds are the caller's."""
+    monkeypatch.setitem(sys.modules, "__mp_main__", script := types.ModuleType("__mp_main__"))
+
     def make(setup, noise):
-        path = tmp_path / "job.py"
+        script.__file__ = str(path := tmp_path / "job.py")
         path.write_text(f"{HEAD}{setup}\ndef release(count):\n    return META, count + {noise}\n")
         return runpy.run_path(str(path))["release"]
 

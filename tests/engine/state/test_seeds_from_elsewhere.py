@@ -1,0 +1,100 @@
+"""Seeds that a mechanism's own program sets or loads, so that every process adds the same noise."""
+
+import importlib
+import pickle
+import random
+import sys
+
+import numpy as np
+import pytest
+
+import exactdp as dp
+
+HEAD = "import argparse, json, pickle, random\nimport numpy as np\n"
+DRAWS = "\ndef mechanism(bit):\n    return bit ^ ({}.random() < 0.3)\n"
+BY_NUMPY, BY_RANDOM, BY_HELD = map(DRAWS.format, ("np.random", "random", "held"))
+A_CLASS = """
+def prepare(settings):
+    {}
+class Responder:
+    def __init__(self): prepare(json.loads("[7]"))
+    def __call__(self, bit): return bit ^ (np.random.random() < 0.3)
+mechanism = Responder()
+"""
+A_FACTORY = """
+def make():
+    {}
+    return lambda bit: bit ^ (random.random() < 0.3)
+mechanism = make()
+"""
+FROM_ARGUMENTS = """
+parser = argparse.ArgumentParser({})
+parser.add_argument("--seed", type=int)
+held = np.random.default_rng(parser.parse_args({}).seed)
+"""
+PROGRAMS = {
+    "module": "np.random.seed(7)" + BY_NUMPY,
+    "module, by a helper": "def start(): random.seed(7)\nstart()" + BY_RANDOM,
+    "module, unseeded": "np.random.seed()" + BY_NUMPY,
+    "only as a script": "if __name__ == '__main__': np.random.seed(7)" + BY_NUMPY,
+    "in another function": "def demo(): np.random.seed(7)" + BY_NUMPY,
+    "class": A_CLASS.format("np.random.seed(settings[0])"),
+    "class, unseeded": A_CLASS.format("pass"),
+    "factory": A_FACTORY.format("random.seed(7)"),
+    "factory, unseeded": A_FACTORY.format("pass"),
+    "stored": "held = pickle.load(open('numpy', 'rb'))" + BY_HELD,
+    "stored, standard": "held = pickle.load(open('standard', 'rb'))" + BY_HELD,
+    "beside stored numbers": "json.loads('1')\nheld = random.Random()" + BY_HELD,
+    "file of arguments": FROM_ARGUMENTS.format("fromfile_prefix_chars='@'", "['@arguments']") + BY_HELD,
+    "no arguments": FROM_ARGUMENTS.format("", "[]") + BY_HELD,
+}
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    """The mechanism, as a new process would make it."""
+    (tmp_path / "numpy").write_bytes(pickle.dumps(np.random.default_rng()))
+    (tmp_path / "standard").write_bytes(pickle.dumps(random.Random()))
+    (tmp_path / "arguments").write_text(f"--seed\n{np.random.SeedSequence().entropy | 1 << 127}")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    saved = np.random.get_state(), random.getstate()
+
+    def started(source):
+        (tmp_path / "a_program.py").write_text(HEAD + source)
+        importlib.invalidate_caches()
+        sys.modules.pop("a_program", None)
+        np.random.seed()
+        random.seed()
+        return importlib.import_module("a_program").mechanism
+
+    yield started
+    sys.modules.pop("a_program")
+    np.random.set_state(saved[0])
+    random.setstate(saved[1])
+
+
+@pytest.mark.parametrize("source", PROGRAMS.values(), ids=PROGRAMS)
+def test_it_holds_only_if_two_starts_give_different_noise(source, start):
+    def answers():
+        mechanism = start(source)
+        return [mechanism(0) for _ in range(200)]
+
+    repeats = answers() == answers()
+    report = dp.verify(start(source), [(0, 1)], epsilon=1, method="exact")
+    assert report.verdict == ("undecided" if repeats else "holds")
+    assert not repeats or "seed" in report.reason
+
+
+@pytest.mark.parametrize(("kind", "shared"), [(np.random.RandomState, np.random), (random.Random, random)])
+@pytest.mark.parametrize(("seed", "verdict"), [(42, "undecided"), (43, "holds")])
+def test_a_held_twin_of_a_global_generator(kind, shared, seed, verdict, start):
+    start(BY_NUMPY)
+    shared.seed(42)
+    other, draw = kind(seed), shared.random
+
+    def mechanism(bit):
+        return bit ^ (draw() < 0.3), other.random() < 0.3
+
+    assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict == verdict
+    assert all(told == coin for told, coin in map(mechanism, [0] * 200)) == (verdict == "undecided")
