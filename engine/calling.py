@@ -100,6 +100,14 @@ def _original(part: Any) -> Any:
     return _originals[id(part)][1] if id(part) in _originals else part
 
 
+def holds_a_label(data: Any, reach: Reach) -> bool:
+    """Whether the data hold an object that this code knows by name, or a copy that was made of one."""
+    parts = (part for part in Reach(data).objects if not callable(part))
+    return any(
+        id(_original(part)) in reach.by_id for part in parts if type(part) is object or _is_label(part)
+    )
+
+
 def _remember(copy: Any, original: Any) -> None:
     key = id(copy)
     try:

@@ -163,7 +163,7 @@ def _failure(
         takes_rng = False
 
     def accurate(data: Any, rng: Generator) -> bool | tuple[str, str]:
-        given = copied(data)
+        given = copied(data, mechanism)
         try:
             output = mechanism(given, rng=rng) if takes_rng else mechanism(given)
         except Exception as problem:

@@ -94,7 +94,7 @@ def _measure(function: Function, pair: Any, norm: Norm) -> Sensitivity:
         first, second = pair
     except (TypeError, ValueError):
         raise UsageError(f"each pair must be (a, b), not {pair!r}: see exactdp.pairs") from None
-    outputs = copied(function(copied(first))), copied(function(copied(second)))
+    outputs = copied(function(copied(first, function))), copied(function(copied(second, function)))
     a, b = ({k: rational(v, "each output") for k, v in _coordinates(output).items()} for output in outputs)
     if a.keys() != b.keys():
         return Sensitivity(math.inf, (first, second), outputs)

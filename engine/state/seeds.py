@@ -10,6 +10,7 @@ import pickle
 import random
 import re
 import sys
+from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -225,6 +226,8 @@ def spellings(source: Any, seed: Seed) -> set[str | bytes | int]:
     for number in (number for number in numbers if number >> 32):
         data = number.to_bytes(-(-number.bit_length() // 8), "big")
         found |= {data, data[::-1], *([str(number), f"{number:x}"] if number.bit_length() < 4000 else [])}
+        for each in (data, data[::-1], data.rjust(16, b"\0")):
+            found |= {encode(each).decode().rstrip("=") for encode in (b64encode, urlsafe_b64encode)}
         if _is_hashed(data):
             found |= {data[:-64], data[:-64].decode(errors="replace")}
     return found

@@ -18,6 +18,7 @@ from flint import fmpq
 
 from exactdp.engine.measure import linear
 from exactdp.engine.measure.spans import finite
+from exactdp.engine.numbers.field import to_float
 from exactdp.engine.state.bytecode import may_be_caught
 from exactdp.engine.support.origins import is_engine, package_of
 from exactdp.engine.symbolic import coins, rounding, steps
@@ -266,9 +267,21 @@ def _ratio(left: Affine, right: Affine, kind: type) -> Any:
     return plain(factor, kind) if same and not right._discrete and compare("ne", right, 0) else None
 
 
+def _may_round_to(noise: Any, level: Any, from_below: bool, is_equality: bool) -> bool:
+    """Whether rounding to single precision makes an outcome possible that the reals rule out."""
+    if type(noise) is not Affine or noise._discrete or isinstance(level, Symbol) or not level:
+        return False
+    end = rounding.span(noise)[from_below]
+    return is_equality or (finite(end) and bool(np.float32(to_float(end)) == level))
+
+
 def _compared(name: str, left: Any, right: Any) -> Any:
-    if {kind_of(left), kind_of(right)} == {float, np.float16}:
-        refuse("NumPy rounds noise to `float16` to compare it with one; convert that with `float`")
+    for noise, other, upwards in ((left, right, ("lt", "ge")), (right, left, ("gt", "le"))):
+        narrow = kind_of(other) if kind_of(noise) is float else None
+        if narrow is np.float16 or (
+            narrow is np.float32 and _may_round_to(noise, other, name in upwards, name in ("eq", "ne"))
+        ):
+            refuse(f"NumPy rounds noise to a `{narrow.__name__}` to compare them; convert that with `float`")
     wrap = np.bool_ if issubclass(joint_kind(left, right), np.generic) else bool
     return wrap(compare_any(name, left, right))
 

@@ -87,7 +87,7 @@ def _chunk(
 ) -> list[Sample]:
     """`size` outputs on each input. The calls are shuffled, so that a clock or a counter favours no input."""
     own, shared, copies, turns = np.random.SeedSequence(key[0], spawn_key=key[1:]).spawn(4)
-    rng, fresh = np.random.default_rng(own), list(map(copier, inputs))
+    rng, fresh = np.random.default_rng(own), [copier(data, mechanism) for data in inputs]
     shuffle = np.random.default_rng(turns)
     with working(), private_globals(reach or partial(Reach, mechanism)):
         state = CopiedState(mechanism, copies) if remote else None

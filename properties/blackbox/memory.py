@@ -244,7 +244,7 @@ def open_with(mechanism: Mechanism, inputs: Sequence[Any], state: State) -> Open
     firsts: list[_Call] = []
     call, opaque, consults = caller(mechanism), state.opaque, ""
     with working(), private_globals(partial(Reach, mechanism)), deadline.interrupting():
-        for fresh in map(copier, inputs):
+        for fresh in (copier(data, mechanism) for data in inputs):
             first, second = (_Call(call, fresh(), opaque) for _ in range(OPENING_CALLS))
             firsts.append(first)
             consults = consults or second.consults

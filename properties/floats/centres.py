@@ -53,7 +53,7 @@ class Hints(NamedTuple):
 
     @staticmethod
     def of(mechanism: Mechanism, data: Any) -> Hints:
-        rng, fresh = _Silent(), copier(data)
+        rng, fresh = _Silent(), copier(data, mechanism)
         with working(), private_globals(partial(Reach, mechanism)), deadline.interrupting():
             shape, leaves = flatten(call_plainly(lambda: caller(mechanism)(fresh(), rng)))
         scales = [scale for scale in dict.fromkeys(rng.scales) if 0 < scale < math.inf]

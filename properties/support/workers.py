@@ -20,7 +20,7 @@ from typing import Any
 import cloudpickle
 from numpy.random import SeedSequence
 
-from exactdp.engine.calling import Mechanism
+from exactdp.engine.calling import copied, holds_a_label
 from exactdp.engine.errors import TimedOut, UsageError, WorkerDied
 from exactdp.engine.state.reach import Reach
 from exactdp.engine.state.seeds import was_unpickled
@@ -31,9 +31,8 @@ _IN_FLIGHT = 256
 MOST_JOBS = 256
 
 
-def _own_modules(mechanism: Mechanism) -> list[ModuleType]:
+def _own_modules(reach: Reach) -> list[ModuleType]:
     """The user's modules that the mechanism reaches. A worker may lack them, or have an older copy."""
-    reach = Reach(mechanism)
     names = [space.get("__name__") for space in reach.namespaces.values()] + [
         c.__module__ for c in reach.classes
     ]
@@ -78,6 +77,20 @@ def _by_name(value: Any) -> bytes | None:
         return pickle.dumps(value)
     except Exception:
         return None
+
+
+def _parcels(
+    bound: partial[Any], tasks: Sequence[tuple[Any, ...]], analyses: bool
+) -> Iterator[tuple[bytes, bytes]]:
+    """A function and its arguments for each task. What both hold must stay one object, for `is`."""
+    reach = Reach(*bound.args)
+    together = holds_a_label(tasks, reach)
+    named = None if analyses or together else _by_name(bound)
+    modules = [] if named else _own_modules(reach)
+    if together:
+        return ((_packed(partial(bound, *copied(task, *bound.args)), modules), _dumps(())) for task in tasks)
+    function = named or _packed(bound, modules)
+    return ((function, _packed(task, modules)) for task in tasks)
 
 
 def _run_packed(path: list[str], function: bytes, arguments: bytes, timeout: float) -> bytes:
@@ -157,12 +170,9 @@ class Workers:
         elif not self.remote:
             yield from _in_order(executor.submit(bound, *task) for task in tasks)
         else:
-            named = None if analyses else _by_name(bound)
-            modules = [] if named else _own_modules(subject)
-            sent = list(sys.path), named or _packed(bound, modules)
             futures = (
-                executor.submit(_run_packed, *sent, _packed(task, modules), deadline.remaining())
-                for task in tasks
+                executor.submit(_run_packed, list(sys.path), *parcel, deadline.remaining())
+                for parcel in _parcels(bound, tasks, analyses)
             )
             yield from map(pickle.loads, _in_order(futures))
 

@@ -81,3 +81,30 @@ def test_the_cells_of_a_table_are_copied_wherever_the_table_is():
     for fresh in (copier(data), lambda: copied(data)):
         fresh()["table"].cells[0].append(2)
         assert fresh()["table"].cells[0] == data["table"].cells[0] == [1]
+
+
+class Reply:
+    pass
+
+
+YES, NO, ABSENT = Reply(), Reply(), object()
+
+
+def tells_a_label(rows, rng):
+    return float(rows[0] is YES or rows[0] is ABSENT) + 1e-3 * rng.laplace()
+
+
+@pytest.mark.parametrize("executor", [None, 2])
+@pytest.mark.parametrize("method", ["exact", "audit"])
+def test_a_label_is_itself_in_an_audit_and_in_a_worker(method, executor):
+    for label in (YES, ABSENT):
+        pairs = [([label, place], [NO, place]) for place in range(2)]
+        report = dp.verify(tells_a_label, pairs, epsilon=1, method=method, executor=executor, samples=2000)
+        assert report.verdict == "violated"
+
+
+def test_an_audit_sees_a_set_in_its_own_order():
+    thinned = set(range(20))
+    thinned -= set(range(20)) - {1, 8}
+    assert list(thinned) != list({1, 8})
+    assert dp.audit(lambda held: next(iter(held)), [(thinned, {1, 8})], samples=2000).epsilon_lower > 3

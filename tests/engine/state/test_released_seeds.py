@@ -49,6 +49,11 @@ def made(tmp_path, monkeypatch):
             "META = 10 + make().laplace()\nRNG = make()",
             HELD,
         ),
+        (
+            "import base64\nRNG = np.random.default_rng()\n"
+            "META = base64.b64encode(RNG.bit_generator.seed_seq.entropy.to_bytes(16, 'big')).decode()",
+            HELD,
+        ),
         ("RNG = np.random.default_rng()\nMETA = copy.deepcopy(RNG).laplace()", HELD),
         (
             "RNG = np.random.default_rng()\nwas = RNG.bit_generator.state\nMETA = RNG.laplace()\n"

@@ -118,3 +118,18 @@ def test_a_comparison_in_half_precision():
 
     assert not np.float16(1) > 0.9999
     assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict == "undecided"
+
+
+@pytest.mark.parametrize(("last", "verdict"), [(1.0, "undecided"), (1.5, "holds")])
+@pytest.mark.parametrize(
+    "place", [lambda u, cdf: (u >= cdf).sum(), lambda u, cdf: 2 - sum(u < p for p in cdf)]
+)
+def test_a_draw_that_single_precision_rounds_to_its_end(place, last, verdict):
+    cdf = np.array([0.5, last], np.float32)
+
+    def mechanism(x, rng):
+        found = int(place(rng.random(), cdf))
+        return found if found < 2 else 5 + x
+
+    assert (place(1 - 2.0**-30, cdf) == 2) == (verdict == "undecided")
+    assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict == verdict
