@@ -138,7 +138,7 @@ def along(value: Tracked, axis: int) -> Tracked:
     ranges = first, first if value.ranges[0] is value.ranges[1] else hull(value.ranges[1])
     rest = shape[:axis] + shape[axis + 1 :]
     result = Tracked(value.kind, rest, ranges, wild=value.wild, numpy=True, sources=value.sources)
-    result.near = value.nearby
+    result.near = among([value])
     if value.diff is not None:
         result.diff = hull(value.diff)
         sizes = np.moveaxis(np.broadcast_to(spans.magnitude(value.diff), shape), axis, 0).reshape(
@@ -167,7 +167,7 @@ def _unshaped(value: Tracked, axis: Any, keepdims: bool, span: Span) -> Tracked:
         value.known_shape()
     shape = () if axis is None and not keepdims else None
     return unknown(
-        value.kind, shape, ALL if value.wild else span, wild=value.wild, numpy=True, near=value.nearby
+        value.kind, shape, ALL if value.wild else span, wild=value.wild, numpy=True, near=among([value])
     )
 
 
@@ -179,8 +179,7 @@ def total(value: Tracked, axis: Any = None, keepdims: bool = False) -> Tracked:
     require_numeric(value)
     value = near.as_floats(value)
     result = _total(value, axis, keepdims)
-    result.near = near.total(value, None if value.shape is None else axes_of(value, axis))
-    return result
+    return near.summed(result, near.total(value, None if value.shape is None else axes_of(value, axis)))
 
 
 def _total(value: Tracked, axis: Any, keepdims: bool) -> Tracked:
@@ -239,7 +238,7 @@ def segments(value: Tracked, starts: list[int]) -> Tracked:
         value.kind, (len(starts),), (first, second), value.diff and sums(value.diff), value.wild, True
     )
     result.sources, result.norms = value.sources, (value.norm(1),) * 2
-    result.near = near.total(value, (0,))
+    result.near = near.total(value, None)
     return fitting(
         settled(result, np.logical_and.reduceat(np.broadcast_to(spans.is_zero(value.gap), shape), starts)), ()
     )
@@ -270,7 +269,7 @@ def extreme(largest: bool, value: Tracked, axis: Any = None, keepdims: bool = Fa
     first, second = (reduced(span, pick, pick) for span in value.ranges)
     result = Tracked(value.kind, _left(shape, axes, keepdims), (first, second), wild=value.wild, numpy=True)
     result.made = "largest" if largest else "smallest", value, axes
-    result.near = value.nearby
+    result.near = among([value])
     if value.diff is not None:
         result.diff, result.sources = reduced(value.diff, np.min, np.max), value.sources
         result.norms = value.norm(1), value.norm(2)
@@ -354,8 +353,7 @@ def product(a: Tracked, b: Tracked, strict: bool) -> Tracked:
         each = apply("multiply", picked(a, ()), picked(b, ()), strict=strict)
         span = spans.multiply(each.span, Span(float(right[0]), float(right[0])))
         value = unknown(kind, shape, span, wild=each.wild, numpy=True)
-        value.near = near.sum_of_products(a, b, right[0])
-        return fitting(settled(value), ())
+        return near.summed(fitting(settled(value), ()), near.sum_of_products(a, b, right[0]))
     if a.made[0] == "turned" and not (a.public and b.public):  # a sum over the rows of both
         rows = a.made[1] if len(right) == 1 else expanded(a.made[1], -1)
         return total(apply("multiply", rows, expanded(b, 1), strict=strict), 0)

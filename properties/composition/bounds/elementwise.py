@@ -92,8 +92,7 @@ def _log_diff(a: Tracked) -> Span:
 
 
 def _underflowing(a: Span, numpy: bool | None = None) -> Span:
-    """With 0 in it, if it comes so near that a float may be 0."""
-    return spans.choose(spans.absolute(a).lo < precision.limits(numpy).small, spans.hull(a, ZERO), a)
+    return spans.underflowing(a, precision.limits(numpy).small)
 
 
 def _rounding(function: Any, slack: int = 0) -> Rule:
@@ -283,7 +282,8 @@ def apply(name: str, *operands: Tracked, by_numpy: bool = True, strict: bool = F
         return _compound(name, operands, partial(apply, by_numpy=by_numpy, strict=strict), by_numpy)
     if name == "where" and operands[0].kind in (Kind.FLOAT, Kind.REAL):
         operands = (converted(operands[0], Kind.BOOL, True, strict), *operands[1:])
-    operands = tuple(map(near.as_floats, operands))
+    numpy = by_numpy or any(each.numpy is not False for each in operands)
+    operands = tuple(near.as_floats(each, numpy) for each in operands)
     if any(each.endless for each in operands) and (tame := _short_of_nan(name, operands)):
         return _reaching(_applied(name, tame, by_numpy, strict), operands)
     return _applied(name, operands, by_numpy, strict)
@@ -360,6 +360,7 @@ def _applied(name: str, operands: tuple[Tracked, ...], by_numpy: bool, strict: b
     if kind not in WHOLE and not wild and (strict or not public):
         if precision.limits(numpy) is precision.SINGLE:
             _as_singles(value, strict | ~_same(used))
+        near.require_no_error(value, strict)
         if name in _SCALING:
             _as_floats(value, used, strict)
     if public:

@@ -22,7 +22,9 @@ from exactdp.properties.composition.bounds.tracked import (
     NoRule,
     Tracked,
     among,
+    fixed,
     refined,
+    settled,
 )
 
 SCALES = 45  # No draw that is made from floats is further out than this.
@@ -63,20 +65,17 @@ def result(name: str, rule: Callable[..., Span], operands: Sequence[Tracked]) ->
     parts = [each.nearby for each in operands]
     ends = [each.span for each in parts]
     if name == "divide" and ends[1].lo >= 0:
-        is_total = operands[1].made[0] in ("sum", "add")
-        ends[1] = Span(max(ends[1].lo, parts[1].floor, parts[1].mass.lo if is_total else 0.0), ends[1].hi)
+        ends[1] = Span(max(ends[1].lo, parts[1].floor), ends[1].hi)
     lo, hi = map(float, rule(*ends))
     if not lo <= hi:
         return ANYWHERE
     mass = POSITIVE
-    if name == "add" and min(each.lo for each in ends) >= 0:
-        mass = Span(max(each.mass.lo for each in parts), math.inf)
     for own in {"multiply": (0, 1), "divide": (0,)}.get(name, ()):
         if parts[own].mass != POSITIVE:
             factor = ends[1 - own] if name == "multiply" else spans.reciprocal(ends[1])
             least, most = spans.multiply(parts[own].mass, spans.absolute(factor))
             fits = operands[own].shape is not None and operands[1 - own].shape in ((), operands[own].shape)
-            mass = Span(least if factor.lo >= 0 else 0.0, most if fits else math.inf)
+            mass = Span(least, most) if fits else POSITIVE
     return Near(Span(lo, hi), _floor(name, parts), mass)
 
 
@@ -99,7 +98,23 @@ def total(value: Tracked, axes: tuple[int, ...] | None) -> Near:
         back = axes[0] - len(shape)
         if all(len(each.shape) >= -back and each.shape[back] == terms for each in parts):
             span = spans.meet(span, sum_of_products(parts[0], parts[1], terms).span)
-    return Near(span, floor * (1 if lo >= 0 else _ULP), mass)
+    if lo >= 0 and axes is not None and len(axes) == len(shape):
+        span = spans.meet(span, mass)
+    return Near(span, floor * (1 if lo >= 0 else _ULP))
+
+
+def summed(value: Tracked, found: Near) -> Tracked:
+    """A new total, with this `near`. Its partial sums may overflow in both directions, which gives NaN."""
+    value.near, limits = found, precision.limits()
+    if value.wild or value.kind in WHOLE:
+        return value
+    lo, hi = value.nearby.span
+    if min(-lo, hi) > limits.largest:
+        value.wild = True
+        return settled(value, spans.is_zero(value.gap))
+    if value.public and lo >= limits.small and spans.every(value.span.lo >= 0):
+        value.ranges = (spans.meet(value.span, Span(spans.TINY, math.inf)),) * 2
+    return value
 
 
 def released(centre: Tracked, least: float, most: float) -> Near:
@@ -108,8 +123,8 @@ def released(centre: Tracked, least: float, most: float) -> Near:
     return Near(Span(lo - reach, hi + reach), least * _ULP**2)
 
 
-def called(name: str, operands: Sequence[Tracked]) -> Near:
-    """That of a function of NumPy's that only orders its operands' entries, or adds and multiplies them."""
+def called(name: str, operands: Sequence[Tracked]) -> Near | None:
+    """That of a function of NumPy's that orders, adds and multiplies entries. None if it may overflow."""
     if name in _ORDERING:
         (lo, hi), floor, _ = among(operands)
         return Near(Span(min(lo, 0.0), max(hi, 0.0)), floor)
@@ -120,11 +135,11 @@ def called(name: str, operands: Sequence[Tracked]) -> Near:
     sizes = [max(each.nearby.size, 1.0) for each in operands]
     if name in ("solve", "inv", "pinv"):  # A pivot that is not 0 is at least the rounding of the entries.
         sizes[0] = 1 / max(operands[0].nearby.floor * _ULP, spans.TINY)
-    if name in ("prod", "cumprod", "det", "var"):
-        sizes[0] = np.float64(sizes[0] * (entries[0] if name == "det" else 1)) ** (
-            2 if name == "var" else entries[0]
-        )
-    return Near(spans.around(2 * max(entries) * math.prod(map(float, sizes))), 0.0)
+    powers = dict.fromkeys(("prod", "cumprod", "det"), entries[0]) | {"var": 2}
+    inner = np.float64(sizes[0] * entries[0]) ** max(2, *sizes[1:], 0) if name in ("std", "norm") else 0
+    sizes[0] = np.float64(sizes[0] * (entries[0] if name == "det" else 1)) ** powers.get(name, 1)
+    most = 4 * max(entries) * math.prod(map(float, sizes))
+    return Near(spans.around(most), 0.0) if max(most, inner) <= precision.limits().largest else None
 
 
 def widened(old: Near, new: Near) -> Near:
@@ -140,11 +155,35 @@ def widened(old: Near, new: Near) -> Near:
     return Near(Span(lo, hi), old.floor if new.floor >= old.floor else 0.0, mass)
 
 
-def as_floats(value: Tracked) -> Tracked:
-    """The value, which may be infinite if it may have passed the largest float."""
-    if value.wild or value.kind in WHOLE or value.nearby.size <= precision.limits(value.numpy).largest:
+def as_floats(value: Tracked, numpy: bool = False) -> Tracked:
+    """The value as an operand, perhaps of NumPy's. It is infinite or 0 where floats may have made it so."""
+    if value.wild or value.kind in WHOLE:
         return value
-    return refined(value, wild=True, endless=value.ranges, ranges=(ALL, ALL))
+    found, limits = value.nearby, precision.limits(numpy or value.numpy)
+    if value.public and found.floor < limits.small and fixed(value) is None:
+        span = spans.underflowing(value.span, limits.small / 1e4)
+        value = value if spans.covers(value.span, span) else refined(value, ranges=(span, span))
+    if found.size <= limits.largest:
+        return value
+    lo, hi = found.span
+    far = Span(lo if lo >= -limits.largest else -math.inf, hi if hi <= limits.largest else math.inf)
+    first, second = (_stretched(span, far) for span in value.ranges)
+    return refined(
+        value, wild=True, endless=(first, second), ranges=(ALL, ALL), near=found._replace(span=far)
+    )
+
+
+def _stretched(span: Span, far: Span) -> Span:
+    return Span(far.lo if far.lo == -math.inf else span.lo, far.hi if far.hi == math.inf else span.hi)
+
+
+def require_no_error(value: Tracked, strict: bool) -> None:
+    """For a new float that may differ between the inputs. Python raises where NumPy overflows."""
+    name, *parts = value.made
+    given = [each for each in parts if strict and each.kind in WHOLE]
+    own = [value] if name in ("square", "multiply") and not value.numpy else []
+    if any(each.nearby.size > precision.DOUBLE.largest for each in given + own):
+        raise NoRule(f"`{name}` may overflow and raise on one input; bound its operand, or use NumPy's")
 
 
 def require_no_wrap(value: Tracked) -> None:

@@ -130,6 +130,11 @@ def has_zero(a: Span) -> Any:
     return (a.lo <= 0) & (a.hi >= 0)
 
 
+def underflowing(a: Span, small: float) -> Span:
+    """With 0 in it, if it comes so near that a float may be 0."""
+    return choose(absolute(a).lo < small, hull(a, ZERO), a)
+
+
 def reciprocal(a: Span) -> Span:
     lo, hi = outward(np.divide(1, a.hi), np.divide(1, a.lo))
     signed = choose(a.lo > 0, Span(np.maximum(lo, TINY), hi), Span(lo, np.minimum(hi, -TINY)))

@@ -51,8 +51,7 @@ class Near(NamedTuple):
 
     Attributes:
         floor: From below, on the size of those that are not 0.
-        mass: For weights that were divided by their total: from below on the total of all those weights,
-            and from above on that of the entries' sizes.
+        mass: On the total of their sizes.
     """
 
     span: Span
@@ -186,10 +185,12 @@ def forgotten(value: Tracked) -> Tracked:
 
 
 def among(values: Iterable[Tracked], whole: bool = False) -> Near:
-    """The `near` of a value whose entries are taken from these; if `whole`, from one, and none twice."""
+    """The `near` of a value whose entries are taken from these; if `whole`, it is one of them."""
     ends, floors, masses = zip(*(each.nearby for each in values), strict=True)
     (lows, highs), (least, most) = zip(*ends, strict=True), zip(*masses, strict=True)
-    return Near(Span(min(lows), max(highs)), min(floors), Span(min(least), max(most) if whole else math.inf))
+    return Near(
+        Span(min(lows), max(highs)), min(floors), Span(min(least), max(most)) if whole else spans.POSITIVE
+    )
 
 
 def sources_of(operands: Iterable[Tracked]) -> frozenset[Any]:

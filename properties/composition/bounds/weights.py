@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import product
@@ -15,6 +15,8 @@ from exactdp.properties.composition.bounds import near, precision, spans
 from exactdp.properties.composition.bounds.clipping import DEPTH, least, less_its_extreme, root, uncopied
 from exactdp.properties.composition.bounds.spans import Span
 from exactdp.properties.composition.bounds.tracked import Near, Tracked, Unfollowed, fixed
+
+_MOST_SUMS = 128  # that are taken apart, in the search for a term of a total
 
 
 class _Logs(NamedTuple):
@@ -167,37 +169,40 @@ def _factors(value: Tracked, depth: int = 3) -> Iterator[tuple[list[Tracked], li
 
 
 def _terms(total: Tracked) -> Iterator[Tracked]:
-    """What was added up to make it: an array and the items that were stacked in it, or numbers."""
-    pending = [total]
-    while pending:
-        name, *parts = (each := uncopied(pending.pop())).made
+    """What was last added up to make it: an array and the items that were stacked in it, or numbers."""
+    pending = deque([total])
+    for _ in range(_MOST_SUMS):
+        if not pending:
+            return
+        name, *parts = (each := pending.popleft()).made
         if name in ("sum", "stacked") or (name == "add" and each.shape == () and min(map(least, parts)) >= 0):
             own = [root(part) for part in parts if type(part) is Tracked]
-            pending += own
+            pending += own if name != "stacked" else ()
             yield from own
 
 
-def _is_in(weights: Tracked, total: Tracked) -> bool:
-    """Whether they are among the terms of a total, none of which is negative."""
-    if total.made[0] not in ("sum", "add") or total.shape != () or least(total.made[1]) < 0:
-        return False
-    own = {
-        root(weights),
-        *([root(weights.made[1])] if weights.made[0] == "entries" and not weights.shape else []),
-    }
-    return not own.isdisjoint(_terms(total))
+def _share(weights: Tracked, total: Tracked) -> Span | None:
+    """If they are among the terms of a total, none of which is negative: their share of it."""
+    name, *parts = total.made
+    if name not in ("sum", "add") or total.shape != () or min(least(weights), least(parts[0])) < 0:
+        return None
+    if name == "sum" and root(parts[0]) is root(weights):
+        return Span(1.0, 1.0)
+    is_entry = weights.made[0] == "entries" and weights.shape == ()
+    own = {root(weights), root(weights.made[1] if is_entry else weights)}
+    return None if own.isdisjoint(_terms(total)) else spans.UNIT
 
 
 def normalised(value: Tracked) -> Tracked:
     """A new value. If it is weights over their total, it adds up to its other factors."""
     for above, below in _factors(value):
         for weights, total in product(above, below):
-            if weights.shape == value.shape is not None and _is_in(weights, total):
+            if weights.shape == value.shape is not None and (share := _share(weights, total)):
                 above.remove(weights)
                 below.remove(total)
                 rest = [each.nearby.span for each in above]
                 rest += [spans.reciprocal(each.nearby.span) for each in below]
-                mass = reduce(spans.multiply, rest, Span(1.0, 1.0))
+                mass = reduce(spans.multiply, rest, share)
                 if mass.lo >= 0:
                     value.near = Near(spans.meet(value.near.span, Span(0.0, mass.hi)), value.near.floor, mass)
                 return value

@@ -164,6 +164,7 @@ class Coupled(BaseRun):
     noises: For each secret entry, by its number less one, its law and how many units its scale is.
     seeds: Those of the draws so far. With `given` ones, a run needs no hooks to draw the same.
     coins_in: How many coins of the added row may have come up.
+    picks: Whether it has drawn a number that a push would take to an end of its range.
     ways: The forks so far with each way taken, in order, and where they are.
     """
 
@@ -179,6 +180,7 @@ class Coupled(BaseRun):
         self.seeds: list[tuple[int, ...]] = []
         self.values = iter(self.number, None)
         self.coins = self.coins_in = 0
+        self.picks = False
         self.ways: dict[tuple[Hook, bool], str] = {}
         self._turns, self._repeats = dict(trial.turns), trial.times - 1
         self._inside = 0  # one more than the draws made in the finite step that is being taken
@@ -223,6 +225,7 @@ class Coupled(BaseRun):
         if self.trial.push and not self.trial.number and (end := _end(name, args, named, self.trial.push)):
             self._note("draw", (name, fingerprint(end)), None, None)
             return end[0]
+        self.picks |= _end(name, args, named, 1) is not None
         if name in ("choice", "choices", "exponential_sample", "clamped_discrete_laplace"):
             return getattr(self, f"_{name}")(sample, far and far.random() < 0.5, *args, **named)
         if name in _POOLED and args and hasattr(args[0], "__len__"):

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,7 @@ class Trials:
         out_of_range: Whether a float has overflowed or underflowed in this trial.
         broken: Whether a step's value was then not finite, or a draw or the overflow raised.
         failed: Whether the last run had a step whose value was NaN, or ended in an error of arithmetic.
+        may_diverge: Whether a trial was set aside, since floats could not follow it, or drew a setting.
     """
 
     def __init__(
@@ -71,7 +73,7 @@ class Trials:
         session.guards.calls.examine(inner for code in codes.values() for inner in bytecode.with_inner(code))
         self.changes = [(Place(function, "__code__"), code) for function, code in codes.items()]
         self.outputs: list[Any] = []
-        self.out_of_range = self.broken = self.failed = False
+        self.out_of_range = self.broken = self.failed = self.may_diverge = False
 
     def _run(self, run: Coupled, fresh: Callable[[], Any]) -> Any:
         def notice(*_: Any) -> None:
@@ -134,6 +136,18 @@ class Trials:
                 return True
         return False
 
+    def _gives_nan_on_one(self, copiers: Sequence[Callable[[], Any]], rate: float) -> bool:
+        """Whether noise within reach makes a release so large that a step is NaN on one input alone."""
+        for push in (-SCALES, SCALES) if self.may_diverge else ():
+            for number, (one, other) in enumerate((copiers, copiers[::-1], copiers)):
+                self._run(first := Coupled(self.plan, Trial(number, 0, rate, push)), one)
+                with suppress(Parted):
+                    self._run(second := Coupled(self.plan, first.trial, first), other)
+                steps = zip(first.events, second.events, strict=False)
+                if any(_has_nan(a.own) != _has_nan(b.own) for a, b in steps if a.kind not in _NO_NAN):
+                    return True
+        return False
+
     def _parting(self, copiers: Sequence[Callable[[], Any]], rate: float, done: int) -> str:
         """Why the runs part, in the first trial of a set in which they do. `done` sets came before."""
         start, times = done * len(_FAR), _TIMES if done == 1 else 1
@@ -153,6 +167,8 @@ class Trials:
                 if not (self.broken and (trial.turns or (trial.far and self.out_of_range))):
                     where = first.ways.get(trial.turns[-1]) if trial.turns else None
                     return f"{error}, if a test goes the rare way{where}" if where else str(error)
+                self.may_diverge = True
+            self.may_diverge |= first.picks
             taken.update(*((first.ways, trial.turns) if times == 1 else (trial.turns[-1:],)))
             pending += (trial._replace(turns=(*trial.turns, (hook, not way))) for hook, way in first.ways)
         return ""
@@ -170,6 +186,11 @@ class Trials:
                 return (
                     f"with the noise {SCALES} scales out, `exp` overflows or underflows in a way that "
                     "the data can change; bound the exponent, or take the largest off"
+                )
+            if self._gives_nan_on_one(copiers, rate):
+                return (
+                    f"with the noise {SCALES} scales out, a released value overflows, and a row then gives "
+                    "NaN on one input alone; clip what is released"
                 )
         finally:
             self.session.rules = outer

@@ -200,8 +200,11 @@ class Library(Draws):
         )
 
     def _python_sum(self, values: Any, start: Any = 0) -> Any:
-        found = self.items(values)
         content = self.look(values)
+        is_vector = type(content) is Tracked and content.kind is Kind.FLOAT and len(content.shape or ()) == 1
+        if is_vector and content.public and content.shape != (0,) and type(start) is int and not start:
+            return arrays.total(self.tracked(values))
+        found = self.items(values)
         if found is None:
             item = content.item if type(content) is Tracked else None
             if item is None or item.kind not in NUMERIC or type(start) is not int:

@@ -20,6 +20,7 @@ from exactdp.engine.support.origins import package_of
 from exactdp.properties.composition.bounds import near, precision
 from exactdp.properties.composition.bounds.spans import ALL, POSITIVE, Span
 from exactdp.properties.composition.bounds.tracked import (
+    ANYWHERE,
     NUMERIC,
     WHOLE,
     Kind,
@@ -500,7 +501,8 @@ class Natives(Flow):
             kind = Kind.NARROW if kind in WHOLE else Kind.INERT
         tame = np.isfinite(result).all() and "where" not in named
         tame = tame and not any(near.as_floats(each).wild for each in operands)
-        finite = kind in WHOLE or (name in _FINITE.split() and tame)
+        sizes = near.called(name, operands) if name in _FINITE.split() and tame and operands else None
+        finite = kind in WHOLE or sizes is not None
         span = (
             POSITIVE if name in ("std", "var", "norm", "count_nonzero", "searchsorted", "digitize") else ALL
         )
@@ -511,7 +513,5 @@ class Natives(Flow):
         shares = boxed and (name in _VIEWING or any(np.may_share_memory(result, each) for each in arrays))
         holds = self.holds([*args, *named.values()], True) if shares else {}
         numpy = boxed or isinstance(result, np.generic)
-        facts = {"wild": wild, "numpy": numpy, "boxed": boxed, "holds": holds}
-        if name in _FINITE.split() and tame and operands:
-            facts["near"] = near.called(name, operands)
+        facts = {"wild": wild, "numpy": numpy, "boxed": boxed, "holds": holds, "near": sizes or ANYWHERE}
         return unknown(kind, np.shape(result), ALL if wild else span, **facts)

@@ -339,7 +339,7 @@ class Noises(Store):
                 raise Unfollowed("the places of a sample are followed only as an index into the data")
             return unknown(Kind.INT, None, POSITIVE, numpy=True)
         value = unknown(kind, noisy.shape, span, wild=noisy.centre.wild, numpy=noisy.centre.numpy)
-        value.near = near.released(noisy.centre, float(np.min(noisy.scale)), noisy.widest)
+        value.near = near.released(noisy.centre, float(np.min(noisy.scale, initial=1)), noisy.widest)
         return value if noisy.present is None else Rows(value, noisy.present)
 
     def is_open(self, value: Any) -> bool:

@@ -1,9 +1,12 @@
 """A released value that leaves the range of floats in a rare case, which no trial reaches."""
 
+import contextlib
 import math
 
 import numpy as np
 import pytest
+
+from exactdp.properties.composition.confirming.trials import Trials
 
 ROWS = np.array([1.0, 2.0, 3.0])
 WITH_A_ZERO = ROWS, np.append(ROWS, 0.0)
@@ -100,11 +103,59 @@ def test_a_prior_that_shrinks_until_the_weights_underflow(rounds, certified, bou
     assert (bound(mechanism, (1.0, 2.0)) < math.inf) == certified
 
 
+def shrunk(rng, by, times=60):
+    w = np.float64(1.0)
+    for _ in range(times):
+        w = w * (by if rng.random() < 0.5 else 1.0)
+    return w
+
+
+def share_of_the_rest(rng, by):
+    weights = np.array([1.0, shrunk(rng, by), 0.0])
+    return 1 / (weights / weights.sum())[1:].sum()
+
+
+FACTORS = {
+    "log": lambda rng, by: np.log(shrunk(rng, by)),
+    "root": lambda rng, by: 1 / np.sqrt(shrunk(rng, by)),
+    "part of a total": share_of_the_rest,
+    "std": lambda rng, by: np.std(np.array([0.0, 1.0]) / shrunk(rng, by, 30)),
+    "single precision": lambda rng, by: np.ones(1, np.float32) * float(1 / shrunk(rng, by, 8)),
+    "NaN": lambda rng, by: np.clip(np.prod(np.array([1, 1, 0]) / shrunk(rng, by, 30)), 0, 1),
+}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("by", "certified"), [(0.5, True), (1e-6, False)])
+@pytest.mark.parametrize("factor", FACTORS.values(), ids=FACTORS)
+def test_a_release_that_is_not_finite_after_one_more_step(
+    factor, by, certified, bound, no_turns, monkeypatch
+):
+    def mechanism(rows, rng):
+        return np.clip(rows * factor(rng, by), -1, 1).sum() + rng.laplace()
+
+    monkeypatch.setattr(Trials, "doubt", lambda *_: "")
+    assert np.isfinite(factor(Lucky(), by)).all() == certified
+    assert (bound(mechanism, WITH_A_ZERO) < math.inf) == certified
+
+
+@pytest.mark.parametrize(("times", "certified"), [(10, True), (30, False)])
+def test_a_square_that_raises_for_the_added_row(times, certified, bound, no_turns):
+    def mechanism(rows, rng):
+        w = scaled(rng, times)
+        return sum([min((row - w) ** 2, 1.0) for row in rows if row > 5], 0.0) + rng.laplace()
+
+    with contextlib.nullcontext() if certified else pytest.raises(OverflowError):
+        mechanism([1.0, 9.0], Lucky())
+    assert (bound(mechanism, ([1.0], [1.0, 9.0])) < math.inf) == certified
+
+
 QUERIES = np.random.default_rng(0).integers(2, size=(10, 32)).astype(float)
 NORMALISED = {
     "first scaled": lambda a: 500 * a / a.sum(),
     "then scaled": lambda a: a / a.sum() * 500,
     "by a factor": lambda a: a * (500 / np.sum(a)),
+    "by Python's sum": lambda a: 500 * a / sum(a),
     "by the mean": lambda a: a / a.mean() * (500 / 32),
 }
 
