@@ -190,7 +190,7 @@ class Session:
             try:
                 if guards.calls.needed and outer is None:
                     guards.calls.start()
-                output = _call_user_code(body, run)
+                output = _call_user_code(guards.watched(body) if outer is None else body, run)
             finally:
                 if guards.calls.needed and outer is None:
                     guards.calls.end(run)

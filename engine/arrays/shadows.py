@@ -22,7 +22,7 @@ import numpy as np
 from exactdp.engine.arrays import arrays, functions, series, unset, walking
 from exactdp.engine.arrays.records import Records
 from exactdp.engine.outputs import is_tensor
-from exactdp.engine.support.classes import LikeReal
+from exactdp.engine.support.classes import CLASS_IS_ASKED, LikeReal
 from exactdp.engine.support.origins import package_of
 from exactdp.engine.support.signals import Restart, is_plumbing, user_frame, user_line
 from exactdp.engine.symbolic import arithmetic, rounding
@@ -79,7 +79,7 @@ class _Type:
             return type(*args, **options)
         kind = np.ndarray if type(args[0]) is arrays.NoisyArray else kind_of(args[0])
         if issubclass(kind, _GENERATORS) and kind not in _GENERATORS:
-            refuse("the exact class of a generator is asked for; use `isinstance`")
+            refuse(CLASS_IS_ASKED)
         return _CLASSES.get(kind, kind)
 
     def __instancecheck__(self, value: Any) -> bool:

@@ -18,7 +18,7 @@ from exactdp.engine.state.bytecode import may_fill_a_set, may_make_plain_objects
 from exactdp.engine.state.natives import CLOCK_WORDS
 from exactdp.engine.state.places import Place
 from exactdp.engine.state.reach import Reach
-from exactdp.engine.support.classes import LikeReal
+from exactdp.engine.support.classes import LikeReal, named_as
 from exactdp.engine.support.origins import in_package_folder, in_standard_folder, is_installed
 from exactdp.engine.support.signals import Refusal, is_plumbing, user_line
 from exactdp.engine.symbolic.run import here, refuse
@@ -57,7 +57,7 @@ def _reading(
             return real(*args, **named)
         return Guarded(real, cause, line=user_line())(*args, **named)
 
-    return read
+    return named_as(real, read)
 
 
 class _Module(ModuleType):

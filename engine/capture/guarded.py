@@ -28,6 +28,8 @@ class Guarded:
     ) -> None:
         """`line` is where the value came from, which is cited if it is returned."""
         self._value, self._cause, self._becomes, self._line = value, cause, becomes, line
+        if here.run is not None:
+            here.run.session.guards.has_guarded = True
 
     def _revealed(self) -> Any:
         run = here.run

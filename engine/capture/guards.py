@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,9 +18,11 @@ from exactdp.engine.capture.files import Files
 from exactdp.engine.capture.generators import Generators
 from exactdp.engine.capture.guarded import Guarded, counting, encode_in_json
 from exactdp.engine.capture.patches import Patches
+from exactdp.engine.capture.suspects import Suspects
 from exactdp.engine.checks.identity import require_no_literal
 from exactdp.engine.errors import KeepsState
 from exactdp.engine.state import readers
+from exactdp.engine.state.bytecode import identity_operands
 from exactdp.engine.state.natives import CLOCK_WORDS
 from exactdp.engine.state.reach import Part, Reach
 from exactdp.engine.state.seeds import shows
@@ -28,6 +31,10 @@ from exactdp.engine.state.watch import Watch, reading_of
 from exactdp.engine.support.signals import Refusal
 from exactdp.engine.symbolic.run import here
 
+_MET = (
+    "the code reads the clock or a counter, and meets an error that the engine's stand-in may cause; "
+    "give the value straight to `print` or a logger, or add it after the call: {}"
+)
 _Found = TypeVar("_Found")
 
 
@@ -38,8 +45,20 @@ def _guarded(value: Any, part: Part) -> Any:
     return Guarded(value, reading_of(part), KeepsState)
 
 
+def _asks_classes(reach: Reach) -> bool:
+    """Whether the code could tell a stand-in for a class of dates from the real one."""
+    compared = (
+        name for code in reach.codes if "__class__" in code.co_names for name in identity_operands(code)
+    )
+    return id(type) in reach.named_builtins or not {"date", "datetime"}.isdisjoint(compared)
+
+
 class Guards:
-    """Call `install`, then add any other patches, then `begin`."""
+    """Call `install`, then add any other patches, then `begin`.
+
+    Attributes:
+        has_guarded: Whether a run has been handed a guarded value, such as the time.
+    """
 
     state: Watch
 
@@ -50,7 +69,8 @@ class Guards:
             reach, self.files, self.admitted, lambda value: patches.stand_in(value) is not value
         )
         self._rebound = 0
-        self._calendars = False
+        self._calendars = self._may_guard = self.has_guarded = False
+        self._suspects = Suspects()
 
     def install(self) -> None:
         self.generators.install()
@@ -71,8 +91,7 @@ class Guards:
     def take_in(self) -> None:
         """Put stand-ins in whatever has come within reach."""
         reach = self._reach
-        # `type` would tell a stand-in for a class from the real one.
-        if not self._calendars and any(map(reach.uses, CLOCK_WORDS)) and id(type) not in reach.named_builtins:
+        if not self._calendars and any(map(reach.uses, CLOCK_WORDS)) and not _asks_classes(reach):
             clock.replace_calendars(self._patches, self.calls.examines)
             self._calendars, self._rebound = True, 0
         if hash is clock.HASH and id(hash) in reach.named_builtins:
@@ -87,6 +106,11 @@ class Guards:
         self._patches.rebind(reach.places[self._rebound :])
         self._rebound = len(reach.places)
         self.calls.refresh()
+        self._may_guard = bool(reach.strangers) or self._calendars or hash is not clock.HASH
+
+    def watched(self, body: Callable[[], Any]) -> Callable[[], Any]:
+        """Native code raises on a guarded value without asking for it, in a run on plain numbers too."""
+        return partial(self._suspects.during, body) if self._may_guard or self.has_guarded else body
 
     def begin(self) -> None:
         self.take_in()
@@ -108,6 +132,8 @@ class Guards:
 
     def check(self) -> None:
         """What shows only once the runs are over."""
+        if self.has_guarded and self._suspects.first:
+            raise Refusal(_MET.format(self._suspects.first))
         self.generators.check()
         self.generators.check_global_seeds(self._reach, self.files.contents)
         self.files.check()

@@ -25,6 +25,9 @@ from exactdp.engine.capture import models
 from exactdp.engine.capture.models import analysing, guarded, untouched
 from exactdp.engine.capture.numpy_models import MODELS, Model
 from exactdp.engine.measure import noises
+from exactdp.engine.state.bytecode import is_reading
+from exactdp.engine.support.classes import CLASS_IS_ASKED, named_as
+from exactdp.engine.support.signals import is_plumbing
 from exactdp.engine.symbolic.run import Rerun, Run, active, current, here, refuse, refuse_unrepeatable
 from exactdp.engine.symbolic.values import Symbol, Uniform
 
@@ -136,8 +139,7 @@ def _method(real: type, name: str, scratch: Any) -> Model:
             )
         return _drawn(name, getattr(scratch, name), keys, args, named)
 
-    method.__name__ = name
-    return method
+    return named_as(getattr(real, name), method)
 
 
 def _hidden(real: type, name: str) -> Model:
@@ -152,7 +154,17 @@ def _hidden(real: type, name: str) -> Model:
     return method
 
 
+@property  # type: ignore[misc]
+def unasked_class(self: Any) -> type:
+    """`__class__` of a stand-in, which `isinstance` may read."""
+    if analysing() and not is_plumbing(frame := sys._getframe(1)) and is_reading(frame, "__class__"):
+        refuse(CLASS_IS_ASKED)
+    return type(self)
+
+
 class StandInGenerator(Generator):
+    __class__ = unasked_class
+
     @property
     def _exact_laws(self) -> Any:
         if not analysing():
@@ -170,6 +182,8 @@ class StandInGenerator(Generator):
 
 
 class StandInState(RandomState):
+    __class__ = unasked_class
+
     def seed(self, seed: Any = None) -> None:
         if not analysing():
             return super().seed(seed)
@@ -220,7 +234,7 @@ def _quick(general: Model) -> Model:
         run.draws.append(value)
         return value
 
-    return random
+    return named_as(general, random)
 
 
 StandInGenerator.random = _quick(StandInGenerator.random)  # type: ignore[method-assign]
@@ -245,8 +259,7 @@ def _quick_noise(general: Model, family: Any, power: int = 1) -> Model:
             return loc + drawn if loc else drawn
         return general(self, *args, **named)
 
-    draw.__name__ = general.__name__
-    return draw
+    return named_as(general, draw)
 
 
 for _stand_in in (StandInGenerator, StandInState):

@@ -15,10 +15,12 @@ import numpy as np
 from numpy.random import MT19937, BitGenerator, RandomState, SeedSequence
 
 from exactdp.engine.capture.imports import wrap_imports
+from exactdp.engine.capture.numpy_random import unasked_class
 from exactdp.engine.capture.patches import Patches
 from exactdp.engine.state.global_seeds import NumbaStream, numba_streams
 from exactdp.engine.state.reach import Reach
 from exactdp.engine.state.seeds import source_of, state_of
+from exactdp.engine.support.classes import named_as
 from exactdp.engine.support.origins import package_of
 
 _ALIASES = {"seed": "seed", "ranf": "random_sample", "sample": "random_sample"}
@@ -26,6 +28,8 @@ _ALIASES = {"seed": "seed", "ranf": "random_sample", "sample": "random_sample"}
 
 class Routed(RandomState):
     """Stands for NumPy's global generator. A call goes to `own()`, or to the real one if that is None."""
+
+    __class__ = unasked_class
 
     def __init__(self, bits: BitGenerator, own: Callable[[], RandomState | None]) -> None:
         super().__init__(bits)
@@ -65,8 +69,7 @@ def _routing(name: str) -> Callable[..., Any]:
     def method(self: Routed, *args: Any, **named: Any) -> Any:
         return self._call(name, args, named)
 
-    method.__name__ = name
-    return method
+    return named_as(getattr(RandomState, name), method)
 
 
 for _name in ("__reduce__", "__getstate__", *(name for name in dir(RandomState) if name[0] != "_")):

@@ -21,6 +21,7 @@ from exactdp.engine.capture.models import guarded, untouched
 from exactdp.engine.capture.numpy_random import random_bytes, require_plain_seed
 from exactdp.engine.draws import rational
 from exactdp.engine.measure import noises
+from exactdp.engine.support.classes import named_as
 from exactdp.engine.symbolic import options
 from exactdp.engine.symbolic.arithmetic import converted
 from exactdp.engine.symbolic.comparing import is_finite
@@ -169,7 +170,7 @@ def _replacement(name: str, real: Method) -> Method:
         return (_picked if name in ("choices", "sample") else _drawn)(name, real, args, named)
 
     method.replaces = real  # type: ignore[attr-defined]
-    return method
+    return named_as(real, method)
 
 
 def _seed(real: Method) -> Method:

@@ -263,6 +263,12 @@ def may_make_plain_objects(code: CodeType) -> bool:
     return any("__module__" in each.co_names and "__hash__" not in each.co_names for each in bodies)
 
 
+def is_reading(frame: FrameType, attribute: str) -> bool:
+    """Whether the frame is reading an attribute of this name, and is not in a call that does so."""
+    code = frame.f_code
+    return attribute in code.co_names and (not KNOWN or code.co_code[frame.f_lasti] == dis.opmap["LOAD_ATTR"])
+
+
 def has_loop(code: CodeType) -> bool:
     return not _LOOPING.isdisjoint(code.co_code[::2])
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import linecache
-import os
 import random
 import re
 import sys
@@ -16,16 +15,16 @@ import numpy as np
 from numpy.random import SeedSequence
 
 from exactdp.engine.state import bytecode
+from exactdp.engine.state.own_seeding import own_seeds
 from exactdp.engine.state.provenance import (
     global_seed_names,
     seed_aliases,
-    seeds_as_it_is_made,
     seeds_by_variable,
     seeds_globally,
 )
 from exactdp.engine.state.reach import SAVED_TWISTER, Reach
 from exactdp.engine.state.released import Released
-from exactdp.engine.state.seeds import is_known, seed_of, source_of, twister_seed
+from exactdp.engine.state.seeds import Secrecy, seed_of, source_of, twister_seed
 from exactdp.engine.support.origins import is_installed
 
 NUMPY, STANDARD, TORCH = "np.random", "random", "torch"
@@ -76,10 +75,13 @@ def _seed(name: str) -> Sequence[int]:
     return [] if found is None else [found]
 
 
-def _was_seeded(name: str) -> bool:
-    if name == NUMPY:
-        return source_of(_NUMPYS).seed_seq is None or any(map(is_known, _seed(name)))
-    return bool(_seed(name))
+def _is_its_own(name: str, reach: Reach) -> bool:
+    """Whether the mechanism's own program may have seeded it. If the state cannot tell, the source does."""
+    if name == NUMPY and seed_of(source_of(_NUMPYS)).secrecy is Secrecy.SECRET:
+        return False
+    if not (packages := set(own_seeds(reach))):
+        return False
+    return bool(_seed(name)) or {NUMPY: "numpy", STANDARD: "random"}.get(name) in packages
 
 
 def _held_seeds(reach: Reach) -> set[int]:
@@ -160,9 +162,7 @@ def doubt(drawn: Collection[str], reach: Reach, files: Callable[[], Iterable[byt
     """Why these generators, as they are now, may hide nothing from code that reads these files; or ""."""
     if any(_shows(partial(_seed, name), reach, files()) for name in drawn):
         return _SHOWN
-    own = _own_files(reach)
-    codes = [code for code in reach.codes if code.co_filename in own or not os.path.isfile(code.co_filename)]
-    if drawn and seeds_as_it_is_made(codes, reach.classes) and any(map(_was_seeded, drawn)):
+    if any(_is_its_own(name, reach) for name in drawn):
         return _ITS_OWN
     # These are all one generator, which Python's own seeds in another way.
     alike, names = sorted(set(drawn) - {STANDARD}), dict[int, str]()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import linecache
-import os
 import re
 import sys
 import traceback
@@ -22,7 +21,6 @@ from exactdp.engine.state.seed_syntax import (
     File,
     Seeding,
     Site,
-    last_name,
     read,
 )
 from exactdp.engine.support.origins import in_package_folder, is_installed
@@ -34,7 +32,7 @@ class Name(NamedTuple):
     scopes: str = ""  # the qualified name of the function that uses it
 
 
-def _own_spaces() -> list[dict[str, Any]]:
+def own_spaces() -> list[dict[str, Any]]:
     own = (module for name, module in list(sys.modules.items()) if not is_installed(name))
     return [getattr(module, "__dict__", {}) for module in own]
 
@@ -47,7 +45,7 @@ def names_where(is_meant: Callable[[Any], bool]) -> list[Name]:
     """The user's global names for the objects that are meant."""
     return [
         Name(word, _text_of(space))
-        for space in _own_spaces()
+        for space in own_spaces()
         for word, value in list(space.items())
         if is_meant(value)
     ]
@@ -62,7 +60,7 @@ def names_of(mechanism: Any) -> list[Name]:
 
 def sources() -> Iterator[str]:
     """The user's own files, and the cells of a notebook."""
-    paths = {space.get("__file__") or "" for space in _own_spaces()}
+    paths = {space.get("__file__") or "" for space in own_spaces()}
     paths |= {path for path, entry in list(linecache.cache.items()) if len(entry) > 1 and entry[1] is None}
     return ("".join(linecache.getlines(path)) for path in paths)
 
@@ -71,7 +69,7 @@ def _sites(source: str) -> list[Site]:
     return read(source).sites if any(map(source.__contains__, MAKERS)) else []
 
 
-def _running_code() -> list[CodeType]:
+def running_code() -> list[CodeType]:
     """Each function of the user's that is in the middle of a call."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     codes = (frame.f_code for frame in frames if not is_installed(frame.f_globals.get("__name__")))
@@ -79,10 +77,10 @@ def _running_code() -> list[CodeType]:
 
 
 def _running() -> list[tuple[str, str]]:
-    return [("".join(linecache.getlines(code.co_filename)), code.co_name) for code in _running_code()]
+    return [("".join(linecache.getlines(code.co_filename)), code.co_name) for code in running_code()]
 
 
-def _defining(name: str, texts: list[str], imported: bool = False) -> list[tuple[str, str]]:
+def defining(name: str, texts: list[str], imported: bool = False) -> list[tuple[str, str]]:
     """An `imported` name is known to be a global, so it is looked for under an `if` or a `try` too."""
     word, indent = re.escape(name), " *" * imported
     start = re.compile(rf"^(?:(?:def|class) +{word}\b|{indent}{word} *[:=,])", re.MULTILINE)
@@ -91,7 +89,7 @@ def _defining(name: str, texts: list[str], imported: bool = False) -> list[tuple
 
 def _importing(source: str, texts: list[str]) -> list[str]:
     """The other files that may import this one, or its package."""
-    spaces = (each for each in _own_spaces() if each.get("__file__"))
+    spaces = (each for each in own_spaces() if each.get("__file__"))
     own = (each for each in spaces if _text_of(each) == source)
     words = "|".join(re.escape(word) for each in own for word in str(each.get("__name__")).split("."))
     line = re.compile(rf"^ *(?:from|import) .*\b(?:{words})\b", re.MULTILINE)
@@ -100,7 +98,7 @@ def _importing(source: str, texts: list[str]) -> list[str]:
 
 def _imported(source: str) -> set[str]:
     """This file, those that it may import, those that they may, and so on."""
-    files = [(set(str(each.get("__name__")).split(".")), _text_of(each)) for each in _own_spaces()]
+    files = [(set(str(each.get("__name__")).split(".")), _text_of(each)) for each in own_spaces()]
     found, pending = {source}, [source]
     while pending:
         text = pending.pop()
@@ -122,7 +120,7 @@ def _involved(starts: list[tuple[str, str]], texts: list[str]) -> dict[str, list
 
     def brought(name: str, source: str, is_global: bool = True) -> list[tuple[str, str]]:
         """A namesake in a file that is not imported counts only if there is no other."""
-        every = _defining(name, texts, is_global)
+        every = defining(name, texts, is_global)
         near = [each for each in every if len(every) > 1 and each[0] in imported(source)]
         return near if any(text != source and read(text).involved(name) for text, _ in near) else every
 
@@ -142,12 +140,12 @@ def _involved(starts: list[tuple[str, str]], texts: list[str]) -> dict[str, list
         for node in nodes:
             if isinstance(node, ast.Name | ast.FunctionDef):
                 pending.append((text, node.id if isinstance(node, ast.Name) else node.name))
-            elif isinstance(node, ast.Attribute) and _module_behind(node) in file.imported:
+            elif isinstance(node, ast.Attribute) and module_behind(node) in file.imported:
                 pending += brought(node.attr, text)
     return found
 
 
-def _module_behind(node: ast.expr) -> str:
+def module_behind(node: ast.expr) -> str:
     """The first name of a dotted one, as that of a module."""
     while isinstance(node, ast.Attribute):
         node = node.value
@@ -202,7 +200,7 @@ def seedings(names: list[Name], source: str, standard: bool, lost: tuple[type, .
     }
     starts = [] if own else _running()
     for name, home, _ in names:
-        starts += [(text, name) for text in (source, home) if _binds(text, name)] or _defining(name, texts)
+        starts += [(text, name) for text in (source, home) if _binds(text, name)] or defining(name, texts)
     parts = [(read(text), nodes) for text, nodes in _involved(starts, texts).items()]
     found |= {Seeding.COMPUTED} if _may_be_computed(parts, lost) else set()
     return found | {Seeding.RESTORED for file, nodes in parts if standard and file.restores(nodes)}
@@ -211,34 +209,6 @@ def seedings(names: list[Name], source: str, standard: bool, lost: tuple[type, .
 def seeds_globally(source: str) -> bool:
     """Whether running this file seeds a global generator."""
     return any(site.target == GLOBAL for site in _sites(source))
-
-
-def seeds_as_it_is_made(codes: Iterable[CodeType], classes: Iterable[type]) -> bool:
-    """Whether a global generator is seeded by this code's module, class or factory, and not by its caller."""
-    running = _running_code()
-    callers = {(code.co_filename, code.co_qualname.partition(".")[0]) for code in running}
-    scripts = {getattr(sys.modules.get(name), "__file__", "") for name in ("__main__", "__mp_main__")}
-    homes = {(code.co_filename, code.co_qualname.partition(".")[0]) for code in codes}
-    for kind in (kind for kind in classes if not is_installed(kind.__module__)):
-        path = getattr(sys.modules.get(kind.__module__), "__file__", "")
-        homes.add((path or "", kind.__qualname__.partition(".")[0]))
-    made = [(read("".join(linecache.getlines(path))), name) for path, name in homes - callers]
-    paths = {path for path, _ in homes} - {path for path, _ in callers} - scripts
-    modules = (read("".join(linecache.getlines(path))) for path in paths if os.path.isfile(path))
-    pending = [(file, file.within(name)) for file, name in made] + [(x, x.on_import()) for x in modules]
-    seen = set[tuple[File, str]]()
-    while pending:
-        file, nodes = pending.pop()
-        if file.seeds_in(nodes):
-            return True
-        for callee in (node.func for node in nodes if isinstance(node, ast.Call) and file.is_own(node.func)):
-            name = file.imported.get(last_name(callee), last_name(callee))
-            is_imported = _module_behind(callee) in file.imported
-            others = [read(text) for text, _ in _defining(name, list(sources()))] if is_imported else [file]
-            new = {(other, name) for other in others} - seen
-            seen |= new
-            pending += [(other, other.within(name)) for other, name in new]
-    return False
 
 
 def global_seed_names(source: str) -> set[str]:

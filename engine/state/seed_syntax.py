@@ -200,10 +200,8 @@ def _effects(nodes: list[ast.AST]) -> list[ast.Call]:
     return [node.value for node in nodes if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)]
 
 
-def _global_seeds(nodes: list[ast.AST]) -> list[ast.expr]:
-    """What is given to calls such as `np.random.seed` and `seed_everything`."""
-    calls = [call for call in _effects(nodes) if "seed" in last_name(call.func)]
-    return [each for call in calls for each in (*call.args, *(own.value for own in call.keywords))]
+def _given(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(each.value for each in call.keywords)]
 
 
 def _stores(nodes: list[ast.AST]) -> list[ast.AST]:
@@ -385,7 +383,7 @@ class File:
         heads = _stores(nodes)
         for call in _effects(nodes):
             changes = self.is_own(call.func) or last_name(call.func) == "setattr"
-            given = (*call.args, *(each.value for each in call.keywords)) if changes else ()
+            given = _given(call) if changes else []
             heads += (call.func, *filter(_path, given))
         names = {node.id for head in heads for node in ast.walk(head) if isinstance(node, ast.Name)}
         return (names - _NO_OBJECTS) | self._elsewhere(list(map(_path, heads)))
@@ -407,18 +405,59 @@ class File:
 
     @cached_property
     def global_seeds(self) -> list[ast.expr]:
-        return _global_seeds(list(ast.walk(self._tree)))
+        """What it gives to calls such as `np.random.seed` and `seed_everything`."""
+        calls = [call for call in _effects(list(ast.walk(self._tree))) if "seed" in last_name(call.func)]
+        return [each for call in calls for each in _given(call)]
 
-    def seeds_in(self, nodes: list[ast.AST]) -> bool:
-        """Whether this code gives a global generator a seed that may not be secret."""
-        return any(self._seeding(each) not in (Seeding.NONE, Seeding.SECRET) for each in _global_seeds(nodes))
+    def seeds_in(self, nodes: list[ast.AST]) -> Iterator[str]:
+        """For each open seed or state that this code gives to a global generator: whose that is.
+
+        That is its package; or "" if it is not known, or if the seed may be None.
+        """
+        for call in _effects(nodes):
+            if "seed" in (name := last_name(call.func)) or name in (*_SETTERS, "set_bit_generator"):
+                way = max(map(self._seeding, _given(call)), default=Seeding.NONE)
+                package = self._foreign.get("".join(_path(call.func)[:1]), "")
+                if way not in (Seeding.NONE, Seeding.SECRET):
+                    yield package if way is not Seeding.PASSED else ""
+
+    @staticmethod
+    def callees(nodes: list[ast.AST]) -> list[ast.expr]:
+        decorators = (each for node in nodes for each in getattr(node, "decorator_list", ()))
+        return [*decorators, *(node.func for node in nodes if isinstance(node, ast.Call))]
 
     def on_import(self) -> list[ast.AST]:
         """The code that runs when the file is imported, without the functions that it calls."""
-        idle = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-        tops = (each for each in self._tree.body if not isinstance(each, idle))
-        run = (each for each in tops if not isinstance(each, ast.If) or "__main__" not in ast.dump(each.test))
-        return [node for each in run for node in ast.walk(each)]
+        found, pending = list[ast.AST](), list[ast.AST](self._tree.body)
+        while pending:
+            found.append(node := pending.pop())
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                pending += (*node.decorator_list, node.args)
+            elif isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
+                pending += node.orelse
+            elif not isinstance(node, ast.Lambda):
+                pending += ast.iter_child_nodes(node)
+        return found
+
+    def handing_out(self, name: str) -> Iterator[str]:
+        """The functions that return this one, or something that is made from it, such as a `partial`."""
+        for function in self._bodies:
+            inside = [node for each in self.returned(function) for node in ast.walk(each)]
+            called = {id(each.func) for each in inside if isinstance(each, ast.Call)}
+            if not self.is_class(function) and any(
+                last_name(x) == name and id(x) not in called for x in inside
+            ):
+                yield function
+
+    def modules(self, package: str) -> Iterator[str]:
+        """The full names of those that it may import, if it lies in this package."""
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.ImportFrom):
+                start = package.rsplit(".", node.level - 1)[:1] if node.level else []
+                yield (module := ".".join(filter(None, (*start, node.module))))
+                yield from (f"{module}.{each.name}" for each in node.names)
+            elif isinstance(node, ast.Import):
+                yield from (each.name for each in node.names)
 
     def within(self, name: str) -> list[ast.AST]:
         """The code of the functions and classes of this name."""

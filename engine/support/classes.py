@@ -1,6 +1,26 @@
-"""Stand-ins for native classes, which cannot be patched."""
+"""Stand-ins that pass for native classes, which cannot be patched, and for functions."""
 
-from typing import Any
+import inspect
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, TypeVar
+
+CLASS_IS_ASKED = "the exact class of a generator is asked for; use `isinstance`"
+
+_Function = TypeVar("_Function")
+
+
+def named_as(real: Any, stand_in: _Function) -> _Function:
+    """The function, with the name and the signature of the real one."""
+    for name in ("__name__", "__qualname__"):
+        with suppress(AttributeError):
+            setattr(stand_in, name, getattr(real, name))
+    with suppress(TypeError, ValueError):
+        stand_in.__signature__ = _signature(real)  # type: ignore[attr-defined]
+    return stand_in
+
+
+_signature = lru_cache(maxsize=1024)(inspect.signature)
 
 
 class LikeReal(type):

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from exactdp.engine.analysis import working
-from exactdp.engine.calling import Mechanism, caller
+from exactdp.engine.calling import Mechanism, caller, copier
 from exactdp.engine.capture.shared import private_globals, seed_globals
 from exactdp.engine.errors import UsageError
 from exactdp.engine.session import call_plainly
@@ -138,7 +138,7 @@ class Recorder:
     def run(self, data: Any, seed: tuple[int, ...], answers: Sequence[Any] = ()) -> Recording:
         self._calls, self._answers, self._seed = [], answers, seed
         self._reseed()
-        own, self._listening = copied(data, self._pipeline), True
+        own, self._listening = copier(data, self._pipeline)(), True
         try:
             output = call_plainly(lambda: self._call(own, self._rng))
         finally:

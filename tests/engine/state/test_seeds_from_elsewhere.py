@@ -42,6 +42,15 @@ PROGRAMS = {
     "class, unseeded": A_CLASS.format("pass"),
     "factory": A_FACTORY.format("random.seed(7)"),
     "factory, unseeded": A_FACTORY.format("pass"),
+    "a module that it imports": "from a_config import CHANCE" + BY_NUMPY,
+    "an object in that module": "import a_setting" + BY_RANDOM,
+    "a decorator": "def fixed(f):\n    np.random.seed(7)\n    return f\n@fixed" + BY_NUMPY,
+    "a partial": BY_NUMPY + "import functools\ndef make():\n    np.random.seed(7)\n"
+    "    return functools.partial(mechanism)\nmechanism = make()",
+    "a state": "np.random.set_state(np.random.RandomState(7).get_state())" + BY_NUMPY,
+    "far back": "random.seed(7)\nrandom.getrandbits(10**8)" + BY_RANDOM,
+    "another generator": "np.random.seed(7)" + BY_RANDOM,
+    "a seed of None": "def start(seed=None): np.random.seed(seed)\nstart()" + BY_NUMPY,
     "stored": "held = pickle.load(open('numpy', 'rb'))" + BY_HELD,
     "stored, standard": "held = pickle.load(open('standard', 'rb'))" + BY_HELD,
     "beside stored numbers": "json.loads('1')\nheld = random.Random()" + BY_HELD,
@@ -50,12 +59,21 @@ PROGRAMS = {
 }
 
 
+def forget():
+    for name in ("a_program", "a_config", "a_setting"):
+        sys.modules.pop(name, None)
+
+
 @pytest.fixture
 def start(tmp_path, monkeypatch):
     """The mechanism, as a new process would make it."""
     (tmp_path / "numpy").write_bytes(pickle.dumps(np.random.default_rng()))
     (tmp_path / "standard").write_bytes(pickle.dumps(random.Random()))
     (tmp_path / "arguments").write_text(f"--seed\n{np.random.SeedSequence().entropy | 1 << 127}")
+    (tmp_path / "a_config.py").write_text(HEAD + "CHANCE = 0.3\nnp.random.seed(7)")
+    (tmp_path / "a_setting.py").write_text(
+        HEAD + "class Own:\n    def __init__(self): random.seed(7)\nOWN = Own()"
+    )
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.chdir(tmp_path)
     saved = np.random.get_state(), random.getstate()
@@ -63,13 +81,13 @@ def start(tmp_path, monkeypatch):
     def started(source):
         (tmp_path / "a_program.py").write_text(HEAD + source)
         importlib.invalidate_caches()
-        sys.modules.pop("a_program", None)
+        forget()
         np.random.seed()
         random.seed()
         return importlib.import_module("a_program").mechanism
 
     yield started
-    sys.modules.pop("a_program")
+    forget()
     np.random.set_state(saved[0])
     random.setstate(saved[1])
 
