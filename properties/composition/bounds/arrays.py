@@ -102,7 +102,7 @@ def stacked(items: Sequence[Tracked]) -> Tracked:
         value = Tracked(
             kind, (len(items),), (first, second), wild=any(item.wild for item in items), numpy=True
         )
-        value.near, same = among(items), None
+        value.near, same = near.stacked(items), None
         if not all(item.public for item in items):
             value.diff, value.sources = gather([item.gap for item in items]), sources_of(items)
             # An item whose type depends on the data can change the type of the whole array.
@@ -367,6 +367,8 @@ def _by_unit_vector(matrix: Tracked, vector: Tracked) -> Tracked | None:
     name, *parts = vector.made
     found = clipping.norm_of(parts[1]) if name == "divide" and vector.public and not matrix.public else None
     if not found or matrix.wild or parts[1].shape != ():
+        return None
+    if parts[0].nearby.floor < precision.limits().small ** 0.5:  # Its squares may all underflow.
         return None
     if [clipping.root(each) for each, _ in found.parts] != [clipping.root(parts[0])]:
         return None

@@ -8,7 +8,9 @@ largest float is taken to be infinite. So is one of which nothing is known.
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -16,10 +18,12 @@ from exactdp.properties.composition.bounds import precision, spans
 from exactdp.properties.composition.bounds.spans import ALL, POSITIVE, Span
 from exactdp.properties.composition.bounds.tracked import (
     ANYWHERE,
+    MOST_ENTRIES,
     WHOLE,
     Kind,
     Near,
     NoRule,
+    Share,
     Tracked,
     among,
     fixed,
@@ -29,11 +33,11 @@ from exactdp.properties.composition.bounds.tracked import (
 
 SCALES = 45  # No draw that is made from floats is further out than this.
 _FAR = 1e15
-_MOST = 2**40  # entries in an array or a list whose length is not known
 _ULP = 2.0**-54  # A sum that is not 0 is at least this share of its lesser term.
+_SUBNORMAL = 1e-4  # A float that is this share of a small one is still not 0.
 _SELECTING = ("maximum", "minimum", "negative", "positive", "absolute")
 _ORDERING = ("sort", "partition", "max", "min", "triu", "tril")
-_STEPS = (0.0, 2.0**63, math.inf)  # by which a loop of unknown length is widened
+_STEPS = (0.0, 2.0**56, math.inf)  # by which a loop of unknown length is widened
 _CREEP = 1 + 2.0**-30  # Growth by less than this in a round takes too many rounds to matter.
 
 
@@ -42,6 +46,13 @@ def span_of(value: Tracked) -> Span:
     lo, hi = span = spans.hull(*value.endless) if value.endless else value.span
     low, high = spans.meet(span, value.near.span)
     return Span(np.where(lo > -_FAR, lo, low)[()], np.where(hi < _FAR, hi, high)[()])
+
+
+def _underflowing(span: Span) -> Span:
+    """An end that is not a number, as 0 times "no bound" gives, is 0 too."""
+    lo, hi = span
+    small = precision.limits().small * _SUBNORMAL
+    return Span(lo if lo < 0 or lo >= small else 0.0, hi if hi > 0 or hi <= -small else 0.0)
 
 
 def _floor(name: str, parts: Sequence[Near]) -> float:
@@ -69,14 +80,47 @@ def result(name: str, rule: Callable[..., Span], operands: Sequence[Tracked]) ->
     lo, hi = map(float, rule(*ends))
     if not lo <= hi:
         return ANYWHERE
-    mass = POSITIVE
+    found = Near(_underflowing(Span(lo, hi)), _underflowing(Span(_floor(name, parts), math.inf)).lo)
+    if name == "add":
+        mass, share = _together([each for each in parts if each.size])
+        return found._replace(span=spans.meet(found.span, mass), share=share) if share else found
     for own in {"multiply": (0, 1), "divide": (0,)}.get(name, ()):
-        if parts[own].mass != POSITIVE:
+        _, _, mass, share = parts[own]
+        shape = operands[own].shape
+        if (share or mass != POSITIVE) and shape is not None and operands[1 - own].shape in ((), shape):
             factor = ends[1 - own] if name == "multiply" else spans.reciprocal(ends[1])
-            least, most = spans.multiply(parts[own].mass, spans.absolute(factor))
-            fits = operands[own].shape is not None and operands[1 - own].shape in ((), operands[own].shape)
-            mass = Span(least, most) if fits else POSITIVE
-    return Near(Span(lo, hi), _floor(name, parts), mass)
+            scaled = _underflowing(spans.multiply(share.mass if share else mass, spans.absolute(factor)))
+            if not share:
+                return found._replace(mass=scaled)
+            return found._replace(share=share._replace(mass=scaled)) if factor.lo >= 0 else found
+    return found
+
+
+def _together(parts: Sequence[Near]) -> tuple[Span, Share | None]:
+    """If they are different shares of one total: bounds on their sum, and the share that it is."""
+    shares = [each.share for each in parts if each.share]
+    if not shares or len(shares) < len(parts) or any(each.total != shares[0].total for each in shares):
+        return POSITIVE, None
+    members = reduce(operator.or_, (each.members for each in shares))
+    if members != sum(each.members for each in shares):
+        return POSITIVE, None
+    mass = reduce(spans.hull, (each.mass for each in shares))
+    share = shares[0]._replace(members=members, mass=mass)
+    return Span(mass.lo if members == share.everyone else 0.0, mass.hi), share
+
+
+def stacked(items: Sequence[Tracked]) -> Near:
+    """That of an array of these numbers."""
+    return among(items)._replace(mass=_together([each.near for each in items])[0])
+
+
+def chosen(both: Near, first: Near, second: Near, choice: object) -> Near:
+    """That of one of two numbers, where the same choice is made for their fellow shares."""
+    one, other = first.share, second.share
+    if not (one and other and one[1:3] == other[1:3]):
+        return both
+    total = choice, one.total, other.total
+    return both._replace(share=one._replace(total=total, mass=spans.hull(one.mass, other.mass)))
 
 
 def sum_of_products(a: Tracked, b: Tracked, terms: int) -> Near:
@@ -89,8 +133,8 @@ def sum_of_products(a: Tracked, b: Tracked, terms: int) -> Near:
 
 def total(value: Tracked, axes: tuple[int, ...] | None) -> Near:
     """That of its sums along these axes, or along any."""
-    shape, ((lo, hi), floor, mass) = value.shape or (), value.nearby
-    terms = _MOST if axes is None else max(math.prod(shape[axis] for axis in axes), 1)
+    shape, ((lo, hi), floor, mass, _) = value.shape or (), value.nearby
+    terms = MOST_ENTRIES if axes is None else max(math.prod(shape[axis] for axis in axes), 1)
     some = 0 if axes is None or 0 in shape else terms
     span = spans.meet(spans.multiply(Span(lo, hi), Span(float(some), float(terms))), spans.around(mass.hi))
     name, *parts = value.made
@@ -112,8 +156,6 @@ def summed(value: Tracked, found: Near) -> Tracked:
     if min(-lo, hi) > limits.largest:
         value.wild = True
         return settled(value, spans.is_zero(value.gap))
-    if value.public and lo >= limits.small and spans.every(value.span.lo >= 0):
-        value.ranges = (spans.meet(value.span, Span(spans.TINY, math.inf)),) * 2
     return value
 
 
@@ -126,7 +168,7 @@ def released(centre: Tracked, least: float, most: float) -> Near:
 def called(name: str, operands: Sequence[Tracked]) -> Near | None:
     """That of a function of NumPy's that orders, adds and multiplies entries. None if it may overflow."""
     if name in _ORDERING:
-        (lo, hi), floor, _ = among(operands)
+        (lo, hi), floor, *_ = among(operands)
         return Near(Span(min(lo, 0.0), max(hi, 0.0)), floor)
     if name in ("round", "around"):
         digits = min((0.0, *(each.nearby.span.lo for each in operands[1:])))
@@ -155,14 +197,23 @@ def widened(old: Near, new: Near) -> Near:
     return Near(Span(lo, hi), old.floor if new.floor >= old.floor else 0.0, mass)
 
 
+def _may_have_wrapped(value: Tracked) -> bool:
+    is_wide = value.kind in (Kind.INT, Kind.REAL) and value.numpy is not False and fixed(value) is None
+    return is_wide and not value.wild and value.nearby.size >= 2.0**63
+
+
 def as_floats(value: Tracked, numpy: bool = False) -> Tracked:
     """The value as an operand, perhaps of NumPy's. It is infinite or 0 where floats may have made it so."""
+    if _may_have_wrapped(value):
+        value = refined(value, ranges=(ALL, ALL), near=ANYWHERE)
     if value.wild or value.kind in WHOLE:
         return value
     found, limits = value.nearby, precision.limits(numpy or value.numpy)
     if value.public and found.floor < limits.small and fixed(value) is None:
-        span = spans.underflowing(value.span, limits.small / 1e4)
+        span = spans.underflowing(value.span, limits.small * _SUBNORMAL)
         value = value if spans.covers(value.span, span) else refined(value, ranges=(span, span))
+    elif value.public and found.span.lo >= limits.small and spans.every(value.span.lo == 0):
+        value = refined(value, ranges=(Span(spans.TINY, value.span.hi),) * 2)  # Some of its terms may be 0.
     if found.size <= limits.largest:
         return value
     lo, hi = found.span

@@ -19,6 +19,7 @@ Shape = tuple[int, ...]
 
 DATA = "the data"  # as a source of differences, beside the coins of a sample
 NO_NORMS = (math.inf, math.inf)
+MOST_ENTRIES = 2**40  # in an array or a list whose length is not known
 _EXACT = 2**53
 
 
@@ -46,6 +47,21 @@ WHOLE = (Kind.BOOL, Kind.NARROW, Kind.INT)
 NUMERIC = (*WHOLE, Kind.FLOAT, Kind.REAL)
 
 
+class Share(NamedTuple):
+    """Some of the numbers that were each divided by the total of all, and perhaps scaled since.
+
+    Attributes:
+        total: The same for all of them.
+        members, everyone: As bits, which these are, and which there are.
+        mass: Bounds on their sum, if all were scaled as these were.
+    """
+
+    total: object
+    members: int
+    everyone: int
+    mass: Span
+
+
 class Near(NamedTuple):
     """Bounds on all the entries of a value but NaN, that hold for any noise which floats can draw.
 
@@ -57,6 +73,7 @@ class Near(NamedTuple):
     span: Span
     floor: float
     mass: Span = spans.POSITIVE
+    share: Share | None = None
 
     @property
     def size(self) -> float:
@@ -128,15 +145,15 @@ class Tracked:
         if self.wild and not self.endless:
             return self.near
         own = spans.hull(*self.endless) if self.endless else self.span
-        (lo, hi), floor, mass = self.near
+        (lo, hi), floor, mass, share = self.near
         least, most = map(float, spans.overall(own))
         lo, hi = max(lo, least), min(hi, most)
         if self.kind in WHOLE:
             widest = 2.0**64 if self.numpy else math.inf
-            return Near(Span(max(lo, -widest), min(hi, widest)), 1.0)
+            return Near(Span(max(lo, -widest), min(hi, widest)), max(1.0, lo, -hi))
         if self.made[0] == "constant":
-            floor = float(np.min(np.abs(own.lo), where=own.lo != 0, initial=math.inf))
-        return Near(Span(lo, hi), max(floor, lo, -hi), mass)
+            floor = float(np.min(np.abs(own.lo), where=own.lo != 0, initial=1e300))
+        return Near(Span(lo, hi), max(floor, lo, -hi), mass, share)
 
     @property
     def mutable(self) -> bool:
@@ -172,6 +189,8 @@ class Tracked:
 def unknown(kind: Kind, shape: Shape | None = None, span: Span = ALL, **facts: Any) -> Tracked:
     """A public value."""
     span = spans.meet(span, UNIT) if kind is Kind.BOOL else span
+    if kind is Kind.INT and span is spans.POSITIVE and facts.get("numpy"):  # a count, or a place
+        facts.setdefault("near", Near(Span(0.0, MOST_ENTRIES), 1.0))
     facts.setdefault("wild", kind in (Kind.INERT, Kind.ANY))
     return Tracked(kind, shape, (span, span), **facts)
 
@@ -186,7 +205,7 @@ def forgotten(value: Tracked) -> Tracked:
 
 def among(values: Iterable[Tracked], whole: bool = False) -> Near:
     """The `near` of a value whose entries are taken from these; if `whole`, it is one of them."""
-    ends, floors, masses = zip(*(each.nearby for each in values), strict=True)
+    ends, floors, masses, _ = zip(*(each.nearby for each in values), strict=True)
     (lows, highs), (least, most) = zip(*ends, strict=True), zip(*masses, strict=True)
     return Near(
         Span(min(lows), max(highs)), min(floors), Span(min(least), max(most)) if whole else spans.POSITIVE

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
@@ -12,11 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from exactdp.properties.composition.bounds import near, precision, spans
-from exactdp.properties.composition.bounds.clipping import DEPTH, least, less_its_extreme, root, uncopied
+from exactdp.properties.composition.bounds.clipping import (
+    DEPTH,
+    largest,
+    least,
+    less_its_extreme,
+    root,
+    uncopied,
+)
 from exactdp.properties.composition.bounds.spans import Span
-from exactdp.properties.composition.bounds.tracked import Near, Tracked, Unfollowed, fixed
+from exactdp.properties.composition.bounds.tracked import Near, Share, Tracked, Unfollowed, fixed
 
-_MOST_SUMS = 128  # that are taken apart, in the search for a term of a total
+_MOST_TERMS = 256  # of a running total, that are looked at
 
 
 class _Logs(NamedTuple):
@@ -104,6 +111,13 @@ def _of_a_public(value: Tracked) -> _Logs:
     return _Logs(float(logs.max()) if len(logs) else rest, float(logs.min(initial=rest)), most, True)
 
 
+def _as_floats(logs: _Logs) -> _Logs:
+    """Weights that have underflowed stay 0, however they are scaled."""
+    small = math.log(precision.limits().small)
+    top, each = (end if end >= small else -math.inf for end in logs[:2])
+    return logs._replace(top=top, each=each)
+
+
 def _product(one: _Logs, other: _Logs) -> _Logs:
     each = one.each + other.each
     tops = (a.top + b.each for a, b in ((one, other), (other, one)) if not b.gaps)
@@ -125,7 +139,7 @@ def _of_a_list(items: Sequence[Tracked], depth: int) -> _Logs:
 
 
 def _of_a_quotient(weights: Tracked, divisor: Tracked, zero: Tracked | None, depth: int) -> _Logs:
-    own, (name, *summed) = _logs(weights, zero, depth), divisor.made
+    own, (name, *summed) = _as_floats(_logs(weights, zero, depth)), divisor.made
     if name == "sum" and summed[0].is_(weights):
         return own._replace(each=own.each - max(own.most, 0))
     by = _logs(divisor, None, depth)
@@ -145,7 +159,7 @@ def _logs(value: Tracked, zero: Tracked | None = None, depth: int = DEPTH) -> _L
     if depth and name == "divide":
         return _of_a_quotient(parts[0], parts[1], zero, depth - 1)
     if depth and name == "multiply":
-        one, other = (_logs(part, zero, depth - 1) for part in parts)
+        one, other = (_as_floats(_logs(part, zero, depth - 1)) for part in parts)
         both = _product(one, other)
         return both._replace(top=2 * one.top) if parts[0].is_(parts[1]) else both
     if depth and name == "sum" and parts[0].shape is not None:
@@ -168,43 +182,50 @@ def _factors(value: Tracked, depth: int = 3) -> Iterator[tuple[list[Tracked], li
             yield above + more, below + less
 
 
-def _terms(total: Tracked) -> Iterator[Tracked]:
-    """What was last added up to make it: an array and the items that were stacked in it, or numbers."""
-    pending = deque([total])
-    for _ in range(_MOST_SUMS):
-        if not pending:
-            return
-        name, *parts = (each := pending.popleft()).made
-        if name in ("sum", "stacked") or (name == "add" and each.shape == () and min(map(least, parts)) >= 0):
-            own = [root(part) for part in parts if type(part) is Tracked]
-            pending += own if name != "stacked" else ()
-            yield from own
-
-
-def _share(weights: Tracked, total: Tracked) -> Span | None:
-    """If they are among the terms of a total, none of which is negative: their share of it."""
+def _terms(total: Tracked) -> list[Tracked]:
+    """The numbers that were added up to make it, none of them negative. The earliest may be left as a sum."""
     name, *parts = total.made
-    if name not in ("sum", "add") or total.shape != () or min(least(weights), least(parts[0])) < 0:
+    if name == "sum":
+        name, *items = root(parts[0]).made
+        return list(map(root, items)) if name == "stacked" and least(parts[0]) >= 0 else []
+    found = list[Tracked]()
+    while name == "add" and len(found) < _MOST_TERMS and min(map(least, parts)) >= 0:
+        total, last = map(root, parts)
+        found.append(last)
+        name, *parts = total.made
+    return [each for each in (*found, total) if largest(each)] if found else []
+
+
+def _as_shares(weights: Tracked, total: Tracked) -> Callable[[Near, Span], Near] | None:
+    """If they are among the terms of the total: what that adds to a `near`, given the other factors."""
+    name, *parts = total.made
+    if name not in ("sum", "add") or total.shape != () or least(weights) < 0:
         return None
     if name == "sum" and root(parts[0]) is root(weights):
-        return Span(1.0, 1.0)
-    is_entry = weights.made[0] == "entries" and weights.shape == ()
-    own = {root(weights), root(weights.made[1] if is_entry else weights)}
-    return None if own.isdisjoint(_terms(total)) else spans.UNIT
+        return lambda found, mass: found._replace(mass=mass)
+    if weights.shape != ():
+        return None
+    if name == "sum" and weights.made[0] == "entries" and root(parts[0]) is root(weights.made[1]):
+        return (lambda found, mass: found) if least(parts[0]) >= 0 else None
+    if root(weights) not in (terms := _terms(total)):
+        return None
+    member, everyone = 1 << terms.index(root(weights)), (1 << len(terms)) - 1
+    return lambda found, mass: found._replace(share=Share(root(total), member, everyone, mass))
 
 
 def normalised(value: Tracked) -> Tracked:
     """A new value. If it is weights over their total, it adds up to its other factors."""
     for above, below in _factors(value):
         for weights, total in product(above, below):
-            if weights.shape == value.shape is not None and (share := _share(weights, total)):
+            if weights.shape == value.shape is not None and (mark := _as_shares(weights, total)):
                 above.remove(weights)
                 below.remove(total)
                 rest = [each.nearby.span for each in above]
                 rest += [spans.reciprocal(each.nearby.span) for each in below]
-                mass = reduce(spans.multiply, rest, share)
+                mass = reduce(spans.multiply, rest, Span(1.0, 1.0))
                 if mass.lo >= 0:
-                    value.near = Near(spans.meet(value.near.span, Span(0.0, mass.hi)), value.near.floor, mass)
+                    span = spans.meet(value.near.span, Span(0.0, mass.hi))
+                    value.near = mark(Near(span, value.near.floor), mass)
                 return value
     return value
 

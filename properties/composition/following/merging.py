@@ -350,7 +350,7 @@ class _Merger:
                 for value, state in zip((first, second), self.states, strict=True)
             )
         both = either(first, second)
-        both.chosen_by = self.choice
+        both.chosen_by, both.near = self.choice, near.chosen(both.near, first.near, second.near, self.choice)
         return both
 
     def _lists(self, a: Any, b: Any) -> Any:

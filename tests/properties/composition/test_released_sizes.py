@@ -119,6 +119,8 @@ FACTORS = {
     "log": lambda rng, by: np.log(shrunk(rng, by)),
     "root": lambda rng, by: 1 / np.sqrt(shrunk(rng, by)),
     "part of a total": share_of_the_rest,
+    "a zero term": lambda rng, by: 1 / (0.0 * rng.random() + shrunk(rng, by)),
+    "scaled up again": lambda rng, by: 1 / (np.ones(2) * shrunk(rng, by) * 1e40).sum(),
     "std": lambda rng, by: np.std(np.array([0.0, 1.0]) / shrunk(rng, by, 30)),
     "single precision": lambda rng, by: np.ones(1, np.float32) * float(1 / shrunk(rng, by, 8)),
     "NaN": lambda rng, by: np.clip(np.prod(np.array([1, 1, 0]) / shrunk(rng, by, 30)), 0, 1),
@@ -173,3 +175,51 @@ def test_weights_that_are_normalised_in_each_round_stay_in_range(normalise, boun
 
     counts = np.full(32, 15.0)
     assert bound(mwem, (counts, counts + np.eye(32)[0])) <= 20 * (2 / 80 + 1 / 40) + 1e-9
+
+
+@pytest.mark.parametrize("running", [False, True])
+def test_a_list_of_weights_that_is_normalised_in_each_round(running, bound):
+    def mwem(count, rng):
+        guess = [2.0, 2.0, 2.0]
+        for _ in range(20):
+            error = count + rng.laplace(scale=20) - guess[0]
+            guess = [
+                each * math.exp(sign * error / 12) for each, sign in zip(guess, (1, -1, 0.5), strict=True)
+            ]
+            total = sum(guess)
+            if running:
+                total = 0
+                for each in guess:
+                    total += each
+            guess = [6 * each / total for each in guess]
+        return np.clip(count * guess[0], 0, 1) + rng.laplace()
+
+    assert bound(mwem, (0.0, 1.0)) == pytest.approx(2)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("times", "certified"), [(30, True), (63, False)])
+def test_a_released_integer_that_wraps(times, certified, bound, no_turns):
+    def factor(rng):
+        size = np.int64(1)
+        for _ in range(times):
+            size = size * (2 if rng.random() < 0.5 else 1)
+        return np.minimum(size, 2)
+
+    def mechanism(count, rng):
+        return factor(rng) * count + rng.laplace()
+
+    assert (factor(Lucky()) == 2) == certified
+    assert (bound(mechanism, (0.0, 1.0)) < math.inf) == certified
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("times", "certified"), [(5, True), (30, False)])
+def test_a_unit_vector_whose_norm_underflows(times, certified, bound, no_turns):
+    def mechanism(counts, rng):
+        v = np.array([1.0, 2.0]) * shrunk(rng, 1e-6, times)
+        return counts @ (v / np.linalg.norm(v)) + rng.laplace()
+
+    pair = np.array([0.0, 1.0]), np.array([1.0, 1.0])
+    assert [math.isnan(mechanism(counts, Lucky())) for counts in pair] == [not certified, False]
+    assert (bound(mechanism, pair) < math.inf) == certified
