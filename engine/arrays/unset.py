@@ -24,9 +24,10 @@ def _filling(real: Callable[..., Any]) -> Callable[..., Any]:
     def make(*args: Any, **options: Any) -> Any:
         made = real(*args, **options)
         if here.run is not None and type(made) is np.ndarray and made.dtype.kind in "biufc":
-            low = isinstance(here.run, Rerun)
+            here.run.session.guards.has_unset = True
+            sign = here.run.unset if isinstance(here.run, Rerun) else 1
             large = 10**9 if made.dtype.itemsize > 2 else 100
-            made.fill((0 if made.dtype.kind in "bu" else -large) if low else large)
+            made.fill(large * (max(sign, 0) if made.dtype.kind in "bu" else sign))
         return made
 
     return make

@@ -32,6 +32,7 @@ BY_ADDRESS = "a set may order objects by their addresses; keep them in a list, o
 
 HASH = hash
 _ADDRESS: Callable[..., int] = vars(object)["__hash__"]
+_SPELT: Callable[..., str] = vars(object)["__repr__"]
 _COUNTERS = ("time", "monotonic", "perf_counter", "process_time", "thread_time")
 _CLOCKS = (
     *(name + unit for name in _COUNTERS for unit in ("", "_ns")),
@@ -114,6 +115,22 @@ def keep_out_of_sets(patches: Patches, reach: Reach) -> None:
         for kind in reach.classes:
             if kind.__hash__ is _ADDRESS and not is_installed(kind.__module__):
                 patches.put(Place(kind, "__hash__"), hashed)
+
+
+def keep_out_of_texts(patches: Patches, reach: Reach) -> None:
+    """The text of an object whose class gives it none holds its address too."""
+
+    @wraps(_SPELT)
+    def spelt(value: Any) -> str:
+        frame, run = sys._getframe(1), here.run
+        is_new = run is not None and id(value) not in reach.by_id
+        if run and is_new and not is_plumbing(frame) and not run.session.sinks.take(frame):
+            refuse("an object's default text holds its address; give its class a `__repr__`")
+        return _SPELT(value)
+
+    for kind in reach.classes:
+        if kind.__repr__ is _SPELT and not is_installed(kind.__module__):
+            patches.put(Place(kind, "__repr__"), spelt)
 
 
 def require_no_new_classes(reach: Reach) -> None:

@@ -17,6 +17,12 @@ from exactdp.engine.support.signals import Refusal, user_frame, user_line
 from exactdp.engine.symbolic.run import here, stop
 from exactdp.engine.symbolic.values import Symbol
 
+_DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, int) or (isinstance(value, float) and value.is_integer())
+
 
 class Guarded:
     """It is of no native type, so no native code can read the value without asking for it."""
@@ -39,6 +45,12 @@ class Guarded:
 
     def _after(self, step: Callable[..., Any], *args: Any, **named: Any) -> Any:
         """The step's result, guarded in turn. An error would tell something of the value."""
+        if (
+            any(step is each for each in _DIVISIONS)
+            and type(divisor := args[-1]) is Guarded
+            and _is_whole(divisor._value)
+        ):
+            divisor._revealed()  # It may be 0 at another time.
         try:
             noisy = any(issubclass(type(arg), Symbol) for arg in args) and not callable(self._value)
             result = self._value if noisy else step(*map(_bare, args), **named)

@@ -58,6 +58,7 @@ class Guards:
 
     Attributes:
         has_guarded: Whether a run has been handed a guarded value, such as the time.
+        has_unset: Whether the code has made an array whose entries were not set.
     """
 
     state: Watch
@@ -69,7 +70,7 @@ class Guards:
             reach, self.files, self.admitted, lambda value: patches.stand_in(value) is not value
         )
         self._rebound = 0
-        self._calendars = self._may_guard = self.has_guarded = False
+        self._calendars = self._may_guard = self.has_guarded = self.has_unset = False
         self._suspects = Suspects()
 
     def install(self) -> None:
@@ -97,6 +98,7 @@ class Guards:
         if hash is clock.HASH and id(hash) in reach.named_builtins:
             clock.replace_hash(self._patches, self.calls.examines)
         clock.keep_out_of_sets(self._patches, reach)
+        clock.keep_out_of_texts(self._patches, reach)
         for name, maker in unset.MAKERS.items():
             if reach.uses(name) and getattr(np, name) is not maker:
                 self._patches.replace(np, name, maker)

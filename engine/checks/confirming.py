@@ -45,7 +45,14 @@ def _same_law(wanted: Density, drawn: Density) -> bool:
 
 def rerun(session: Session, body: Body, values: list[Any], laws: Sequence[Density] = ()) -> Output | None:
     """The output on these plain draws; None if the code asks for other draws, or noise of other `laws`."""
-    run = Rerun(values)
+    seen = _rerun(session, body, Rerun(values), laws)
+    if seen and session.guards.has_unset:
+        (zeroed := Rerun(values)).unset = 0
+        return seen if _key(seen) == _key(_rerun(session, body, zeroed, laws)) else None
+    return seen
+
+
+def _rerun(session: Session, body: Body, run: Rerun, laws: Sequence[Density]) -> Output | None:
     try:
         value = session.execute(run, body)
     except Unrepeatable:

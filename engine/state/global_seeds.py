@@ -24,6 +24,7 @@ from exactdp.engine.state.provenance import (
 )
 from exactdp.engine.state.reach import SAVED_TWISTER, Reach
 from exactdp.engine.state.released import Released
+from exactdp.engine.state.seed_syntax import REWOUND
 from exactdp.engine.state.seeds import Secrecy, seed_of, source_of, twister_seed
 from exactdp.engine.support.origins import is_installed
 
@@ -75,13 +76,14 @@ def _seed(name: str) -> Sequence[int]:
     return [] if found is None else [found]
 
 
-def _is_its_own(name: str, reach: Reach) -> bool:
+def _is_its_own(name: str, packages: set[str]) -> bool:
     """Whether the mechanism's own program may have seeded it. If the state cannot tell, the source does."""
-    if name == NUMPY and seed_of(source_of(_NUMPYS)).secrecy is Secrecy.SECRET:
+    if packages == {REWOUND}:  # That state is stored, or what was drawn since may have been kept.
+        return True
+    if not packages or (name == NUMPY and seed_of(source_of(_NUMPYS)).secrecy is Secrecy.SECRET):
         return False
-    if not (packages := set(own_seeds(reach))):
-        return False
-    return bool(_seed(name)) or {NUMPY: "numpy", STANDARD: "random"}.get(name) in packages
+    is_sure = REWOUND not in packages and {NUMPY: "numpy", STANDARD: "random"}.get(name) in packages
+    return is_sure or bool(_seed(name))
 
 
 def _held_seeds(reach: Reach) -> set[int]:
@@ -162,7 +164,8 @@ def doubt(drawn: Collection[str], reach: Reach, files: Callable[[], Iterable[byt
     """Why these generators, as they are now, may hide nothing from code that reads these files; or ""."""
     if any(_shows(partial(_seed, name), reach, files()) for name in drawn):
         return _SHOWN
-    if any(_is_its_own(name, reach) for name in drawn):
+    packages = set(own_seeds(reach) if drawn else ())
+    if any(_is_its_own(name, packages) for name in drawn):
         return _ITS_OWN
     # These are all one generator, which Python's own seeds in another way.
     alike, names = sorted(set(drawn) - {STANDARD}), dict[int, str]()

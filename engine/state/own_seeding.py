@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import linecache
 import sys
 from collections.abc import Iterator
@@ -10,18 +9,13 @@ from types import CodeType
 from typing import Any
 
 from exactdp.engine.state.provenance import (
-    defining,
-    module_behind,
     names_of,
     own_spaces,
     running_code,
-    sources,
 )
 from exactdp.engine.state.reach import Reach
-from exactdp.engine.state.seed_syntax import File, last_name, read
-from exactdp.engine.support.origins import in_package_folder, in_standard_folder, is_installed
-
-_Code = tuple[File, list[ast.AST]]
+from exactdp.engine.state.seed_syntax import last_name, read
+from exactdp.engine.support.origins import is_installed
 
 
 def _text(path: str | None) -> str:
@@ -37,23 +31,28 @@ def _home(code: CodeType) -> tuple[str, str]:
     return _text(code.co_filename), code.co_qualname.partition(".")[0]
 
 
-def _with_imports(spaces: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """By their sources: these modules of the user's, their packages, those that they import, and so on."""
-    found = dict[str, dict[str, Any]]()
+def _with_imports(spaces: list[dict[str, Any]]) -> set[str]:
+    """The sources of these modules of the user's, their packages, those that they import, and so on."""
+    found = set[str]()
     while spaces:
         space = spaces.pop()
         name, text = str(space.get("__name__")), _text(space.get("__file__"))
         if text not in found and not is_installed(name):
-            found[text] = space
+            found.add(text)
             wanted = {name.rpartition(".")[0], *read(text).modules(str(space.get("__package__") or ""))}
             spaces += [getattr(sys.modules[each], "__dict__", {}) for each in wanted & sys.modules.keys()]
     return found
 
 
-def _starts(reach: Reach) -> list[_Code]:
-    """The classes and factories of the code in reach, and what runs as its modules are imported."""
-    own = (code for code in reach.codes if not in_package_folder(code.co_filename))
-    homes = {_home(code) for code in own if not in_standard_folder(code.co_filename)}
+def own_seeds(reach: Reach) -> Iterator[str]:
+    """As `File.seeds_in`, for all that may have gone into making the code in reach.
+
+    That is its classes and factories, what runs as its modules are imported, and whatever those name.
+    """
+    others = {
+        space.get("__file__") for space in reach.namespaces.values() if is_installed(space.get("__name__"))
+    }
+    homes = {_home(code) for code in reach.codes if code.co_filename not in others}
     classes = [kind for kind in reach.classes if not is_installed(kind.__module__)]
     homes |= {(_text(_file_of(kind.__module__)), kind.__qualname__.partition(".")[0]) for kind in classes}
     homes |= {(text, factory) for text, name in homes for factory in read(text).handing_out(name)}
@@ -61,21 +60,18 @@ def _starts(reach: Reach) -> list[_Code]:
     scripts = {text for text, _ in callers} | {_text(_file_of(name)) for name in ("__main__", "__mp_main__")}
     holders = {name.home for name in names_of(reach.roots[0])} | {text for text, _ in homes}
     spaces = [space for space in own_spaces() if _text(space.get("__file__")) in holders]
-    modules = _with_imports([*spaces, *reach.namespaces.values()]).keys() - scripts
-    made = [(read(text), read(text).within(name)) for text, name in homes - callers]
-    return made + [(read(text), read(text).on_import()) for text in modules]
-
-
-def own_seeds(reach: Reach) -> Iterator[str]:
-    """As `File.seeds_in`, for all that went into making the code in reach."""
-    pending, seen = _starts(reach), set[tuple[File, str]]()
+    modules = _with_imports([*spaces, *reach.namespaces.values()])
+    pending = [(text, read(text).within(name)) for text, name in homes - callers]
+    pending += [(text, read(text).on_import()) for text in modules - scripts]
+    seen, texts = homes | callers, modules | holders
     while pending:
-        file, nodes = pending.pop()
-        yield from file.seeds_in(nodes)
-        for callee in filter(file.is_own, file.callees(nodes)):
-            name = file.imported.get(last_name(callee), last_name(callee))
-            is_imported = module_behind(callee) in file.imported or "*" in file.imported
-            others = [read(text) for text, _ in defining(name, list(sources()))] if is_imported else []
-            new = {(other, name) for other in (file, *others)} - seen
-            seen |= new
-            pending += [(other, other.within(name)) for other, name in new]
+        text, nodes = pending.pop()
+        yield from read(text).seeds_in(nodes)
+        names = set(map(last_name, nodes))
+        names |= {first for name, first in read(text).imported.items() if name in names}
+        # A script's functions are named only by its own code.
+        others = (other for other in texts if other == text or other not in scripts)
+        seen |= (
+            new := {(other, name) for other in others for name in names if read(other).defines(name)} - seen
+        )
+        pending += [(other, read(other).within(name)) for other, name in new]

@@ -22,6 +22,7 @@ _SETTERS = ("setstate", "set_state")
 _COPIERS = ("deepcopy", "copy.deepcopy", "pickle.dumps", "pickle.dump", "asdict", "dataclasses.asdict")
 _SEED_ARGUMENTS = ("seed", "random_state", "entropy")
 GLOBAL = "."  # the target of a call that seeds a global generator
+REWOUND = "."  # in place of a package, if a generator is given a state
 IMPORTED = "from "  # before a name of another file's that this one changes
 CALLED = "call "  # before the name of a function that other functions call for its effect
 
@@ -349,11 +350,11 @@ class File:
                 self._values |= {node.name: values} if (values := list(filter(None, returned))) else {}
         self.sites = [site for call in _lasting(tree) for site in self._of(call)]
         self._definitions: dict[str, list[ast.AST]] = defaultdict(list)
-        self._bodies: dict[str, list[ast.stmt]] = defaultdict(list)
+        self._bodies: dict[str, list[ast.AST]] = defaultdict(list)
         for node in ast.walk(tree):
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
                 self._definitions[node.name] += self._parts(node)
-                self._bodies[node.name] += node.body
+                self._bodies[node.name] += (*node.body, *getattr(node, "bases", ()))
             for name in node.names if isinstance(node, ast.Global) else ():
                 self._definitions[name] += filter(lambda each: node in ast.walk(each), tree.body)  # noqa: B023
         for node in tree.body:
@@ -412,27 +413,30 @@ class File:
     def seeds_in(self, nodes: list[ast.AST]) -> Iterator[str]:
         """For each open seed or state that this code gives to a global generator: whose that is.
 
-        That is its package; or "" if it is not known, or if the seed may be None.
+        That is its package; or "" if it is not known, or if the seed may be None; or `REWOUND`.
         """
-        for call in _effects(nodes):
-            if "seed" in (name := last_name(call.func)) or name in (*_SETTERS, "set_bit_generator"):
-                way = max(map(self._seeding, _given(call)), default=Seeding.NONE)
-                package = self._foreign.get("".join(_path(call.func)[:1]), "")
-                if way not in (Seeding.NONE, Seeding.SECRET):
-                    yield package if way is not Seeding.PASSED else ""
-
-    @staticmethod
-    def callees(nodes: list[ast.AST]) -> list[ast.expr]:
-        decorators = (each for node in nodes for each in getattr(node, "decorator_list", ()))
-        return [*decorators, *(node.func for node in nodes if isinstance(node, ast.Call))]
+        calls = {id(node.func): node for node in nodes if isinstance(node, ast.Call)}
+        for node in (node for node in nodes if isinstance(node, ast.Name | ast.Attribute)):
+            name, package = last_name(node), self._foreign.get("".join(_path(node)[:1]), "")
+            if "seed" not in name and name not in (*_SETTERS, "set_bit_generator"):
+                continue
+            if package and name in _SETTERS:
+                yield REWOUND
+            elif (call := calls.get(id(node))) is None:
+                yield from [package] if package else []
+            elif (way := max(map(self._seeding, _given(call)), default=Seeding.NONE)) is Seeding.PASSED:
+                yield ""
+            elif way not in (Seeding.NONE, Seeding.SECRET):
+                yield package
 
     def on_import(self) -> list[ast.AST]:
-        """The code that runs when the file is imported, without the functions that it calls."""
+        """The code that runs when the file is imported, and that which its decorators may then run."""
         found, pending = list[ast.AST](), list[ast.AST](self._tree.body)
         while pending:
             found.append(node := pending.pop())
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                pending += (*node.decorator_list, node.args)
+                is_taken = any(self.is_own(getattr(each, "func", each)) for each in node.decorator_list)
+                pending += (*node.decorator_list, node.args, *(node.body if is_taken else ()))
             elif isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
                 pending += node.orelse
             elif not isinstance(node, ast.Lambda):
@@ -460,8 +464,8 @@ class File:
                 yield from (each.name for each in node.names)
 
     def within(self, name: str) -> list[ast.AST]:
-        """The code of the functions and classes of this name."""
-        return [node for statement in self._bodies.get(name, ()) for node in ast.walk(statement)]
+        """The code of the functions and classes of this name, with their bases."""
+        return [node for part in self._bodies.get(name, ()) for node in ast.walk(part)]
 
     @cached_property
     def global_seed_names(self) -> set[str]:

@@ -518,7 +518,12 @@ class Probe(Run):
 
 
 class Rerun(BaseRun):
-    """The same path on plain numbers, with no stand-in in sight. `laws` are those of the noise drawn."""
+    """The same path on plain numbers, with no stand-in in sight. `laws` are those of the noise drawn.
+
+    `unset` is the sign of what `np.empty` is filled with.
+    """
+
+    unset = -1
 
     def __init__(self, values: list[Any]) -> None:
         self.laws: list[Density] = []

@@ -327,6 +327,8 @@ def _is_abstract(value: Any) -> bool:
 
 def _generated(member: Any) -> bool:
     """Whether `dataclass` or `namedtuple` wrote this method."""
+    if getattr(member, "__wrapped__", None) is object.__repr__:  # The engine guards the default.
+        return True
     function = inspect.unwrap(getattr(member, "__func__", member))
     if type(function) is not FunctionType or function.__name__ not in _GENERATED:
         return False

@@ -70,3 +70,15 @@ def test_a_ufunc_that_leaves_entries_unset(weights, method):
 )
 def test_a_mask_that_leaves_nothing_unset(weights):
     assert weighted(weights, "exact").verdict == "holds"
+
+
+@pytest.mark.parametrize("read", [np.count_nonzero, np.linalg.norm])
+def test_an_unset_entry_whose_sign_is_not_read(read):
+    def release(bit, rng):
+        if rng.random() > 1e-9:
+            return -1
+        entries = np.empty(2)
+        entries[1] = 1.0
+        return read(entries)
+
+    assert dp.verify(release, [(0, 1)], epsilon=1, method="exact").verdict == "undecided"

@@ -11,6 +11,7 @@ import logging
 import os
 import random
 import time
+import zlib
 
 import numpy as np
 import pytest
@@ -81,3 +82,29 @@ def test_a_stand_in_that_is_inspected(question, verdict):
 
     assert question(np.random.default_rng())
     assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict == verdict
+
+
+def test_a_time_that_is_sometimes_0_as_a_divisor():
+    def mechanism(count, rng):
+        if count:
+            logging.debug("%s", count / (time.time_ns() % 10**7))
+        return count + rng.laplace()
+
+    assert "the clock decides" in dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").reason
+
+
+class User:
+    pass
+
+
+def test_the_address_in_an_objects_text():
+    def sampled(count, rng):
+        return count if zlib.crc32(str(User()).encode()) % 10**7 == 0 else count + rng.laplace()
+
+    def logged(count, rng):
+        logging.debug(f"serving {User()}")
+        return count + rng.laplace()
+
+    assert "holds its address" in dp.verify(sampled, [(0, 1)], epsilon=1, method="exact").reason
+    assert dp.verify(logged, [(0, 1)], epsilon=1, method="exact").verdict == "holds"
+    assert "__repr__" not in vars(User)

@@ -47,6 +47,11 @@ PROGRAMS = {
     "a decorator": "def fixed(f):\n    np.random.seed(7)\n    return f\n@fixed" + BY_NUMPY,
     "a partial": BY_NUMPY + "import functools\ndef make():\n    np.random.seed(7)\n"
     "    return functools.partial(mechanism)\nmechanism = make()",
+    "a base class": "class Base:\n    def __init__(self): np.random.seed(7)\nclass Own(Base): pass\nOwn()"
+    + BY_NUMPY,
+    "a table": "def load(): random.seed(7)\n{'a': load}['a']()" + BY_RANDOM,
+    "a loop": "for each in (random.seed, np.random.seed): each(7)" + BY_NUMPY,
+    "put back": "was = np.random.get_state()\nnp.random.seed(7)\nnp.random.set_state(was)" + BY_NUMPY,
     "a state": "np.random.set_state(np.random.RandomState(7).get_state())" + BY_NUMPY,
     "far back": "random.seed(7)\nrandom.getrandbits(10**8)" + BY_RANDOM,
     "another generator": "np.random.seed(7)" + BY_RANDOM,
