@@ -21,6 +21,7 @@ import numpy as np
 
 from exactdp.engine.arrays import arrays, functions, series, unset, walking
 from exactdp.engine.arrays.records import Records
+from exactdp.engine.capture.guarded import Guarded
 from exactdp.engine.outputs import is_tensor
 from exactdp.engine.support.classes import CLASS_IS_ASKED, LikeReal
 from exactdp.engine.support.origins import package_of
@@ -77,6 +78,8 @@ class _Type:
     def __call__(self, *args: Any, **options: Any) -> Any:
         if len(args) != 1:
             return type(*args, **options)
+        if type(args[0]) is Guarded:
+            return args[0].__class__
         kind = np.ndarray if type(args[0]) is arrays.NoisyArray else kind_of(args[0])
         if issubclass(kind, _GENERATORS) and kind not in _GENERATORS:
             refuse(CLASS_IS_ASKED)

@@ -8,6 +8,8 @@ import json
 import operator
 import sys
 from collections.abc import Callable
+from datetime import tzinfo
+from enum import Enum
 from typing import Any
 
 from exactdp.engine.capture.patches import Patches
@@ -17,7 +19,7 @@ from exactdp.engine.support.signals import Refusal, user_frame, user_line
 from exactdp.engine.symbolic.run import here, stop
 from exactdp.engine.symbolic.values import Symbol
 
-_DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
+_MAY_RAISE = (operator.truediv, operator.floordiv, operator.mod, operator.pow)
 
 
 def _is_whole(value: Any) -> bool:
@@ -46,17 +48,20 @@ class Guarded:
     def _after(self, step: Callable[..., Any], *args: Any, **named: Any) -> Any:
         """The step's result, guarded in turn. An error would tell something of the value."""
         if (
-            any(step is each for each in _DIVISIONS)
-            and type(divisor := args[-1]) is Guarded
-            and _is_whole(divisor._value)
+            any(step is each for each in _MAY_RAISE)
+            and type(right := args[-1]) is Guarded
+            and _is_whole(right._value)
         ):
-            divisor._revealed()  # It may be 0 at another time.
+            right._revealed()  # At another time it may be 0, or large.
         try:
             noisy = any(issubclass(type(arg), Symbol) for arg in args) and not callable(self._value)
             result = self._value if noisy else step(*map(_bare, args), **named)
         except Exception:
             self._revealed()
             raise
+        if isinstance(result, bool | tzinfo | Enum):  # Code tests these with `is`, which cannot be seen.
+            self._revealed()
+            return result
         return (
             result
             if here.run is None or result is None

@@ -71,7 +71,7 @@ class Guards:
         )
         self._rebound = 0
         self._calendars = self._may_guard = self.has_guarded = self.has_unset = False
-        self._suspects = Suspects()
+        self._suspects = Suspects(in_libraries=False)
 
     def install(self) -> None:
         self.generators.install()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from exactdp.engine.support.origins import is_library
 from exactdp.engine.support.signals import at_line, is_plumbing
 
 _ENDINGS = (StopIteration, StopAsyncIteration)
@@ -19,12 +20,13 @@ class Suspects:
         first: In words, the first that was met, or "".
     """
 
-    def __init__(self) -> None:
-        self.first = ""
+    def __init__(self, in_libraries: bool) -> None:
+        """`in_libraries`: whether one counts that a known library catches by itself."""
+        self.first, self._in_libraries = "", in_libraries
 
     def _watch(self, frame: FrameType, event: str, detail: Any) -> Any:
         if event == "call":
-            if is_plumbing(frame):
+            if is_plumbing(frame) or (not self._in_libraries and is_library(frame.f_globals.get("__name__"))):
                 return None
             frame.f_trace_lines = False
         elif event == "exception" and issubclass(detail[0], Exception) and not self.first:

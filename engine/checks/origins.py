@@ -12,7 +12,7 @@ from exactdp.engine.symbolic.run import Run
 
 def require_own_exceptions(session: Session, body: Body, run: Run) -> None:
     """Refuse if the user's code meets an exception that a stand-in could be the cause of."""
-    suspects = Suspects()
+    suspects = Suspects(in_libraries=True)
     session.execute(run.again(), partial(suspects.during, body))
     if suspects.first and (session.shadows.raise_to(1) or session.shadows.raise_to(2)):
         raise Restart

@@ -25,13 +25,14 @@ from exactdp.engine.state.provenance import (
 from exactdp.engine.state.reach import SAVED_TWISTER, Reach
 from exactdp.engine.state.released import Released
 from exactdp.engine.state.seed_syntax import REWOUND
-from exactdp.engine.state.seeds import Secrecy, seed_of, source_of, twister_seed
+from exactdp.engine.state.seeds import Secrecy, is_known, seed_of, source_of, twister_seed
 from exactdp.engine.support.origins import is_installed
 
 NUMPY, STANDARD, TORCH = "np.random", "random", "torch"
 NUMBA_NUMPY, NUMBA_STANDARD = "np.random in Numba", "random in Numba"
 
 _NUMPYS = np.random.mtrand._rand
+_CHOSEN = 2**40  # PyTorch's own seeds are almost never smaller.
 _OF_SEEDS = re.compile("(?i:seed|random_state)|RandomState|'Random'")
 _IN_A_TEXT = re.compile(r"([1-9]\d{5,200})|seed\W?\W?\W?(\d{1,200})", re.IGNORECASE)
 _SHOWN = "the code draws from a global generator, but the code can get at its seed too; keep the seed nowhere"
@@ -83,7 +84,7 @@ def _is_its_own(name: str, packages: set[str]) -> bool:
     if not packages or (name == NUMPY and seed_of(source_of(_NUMPYS)).secrecy is Secrecy.SECRET):
         return False
     is_sure = REWOUND not in packages and {NUMPY: "numpy", STANDARD: "random"}.get(name) in packages
-    return is_sure or bool(_seed(name))
+    return is_sure or any(name != TORCH or seed < _CHOSEN or is_known(seed) for seed in _seed(name))
 
 
 def _held_seeds(reach: Reach) -> set[int]:

@@ -17,6 +17,8 @@ from exactdp.engine.state.reach import Reach
 from exactdp.engine.state.seed_syntax import last_name, read
 from exactdp.engine.support.origins import is_installed
 
+_LOADERS = ("import_module", "__import__", "exec_module", "run_path", "run_module", "exec")
+
 
 def _text(path: str | None) -> str:
     return "".join(linecache.getlines(path or ""))
@@ -49,10 +51,11 @@ def own_seeds(reach: Reach) -> Iterator[str]:
 
     That is its classes and factories, what runs as its modules are imported, and whatever those name.
     """
-    others = {
+    foreign = {
         space.get("__file__") for space in reach.namespaces.values() if is_installed(space.get("__name__"))
     }
-    homes = {_home(code) for code in reach.codes if code.co_filename not in others}
+    homes = {_home(code) for code in reach.codes if code.co_filename not in foreign}
+    called = {_home(code) for code in reach.codes if "." not in code.co_qualname}  # only in the call
     classes = [kind for kind in reach.classes if not is_installed(kind.__module__)]
     homes |= {(_text(_file_of(kind.__module__)), kind.__qualname__.partition(".")[0]) for kind in classes}
     homes |= {(text, factory) for text, name in homes for factory in read(text).handing_out(name)}
@@ -61,14 +64,18 @@ def own_seeds(reach: Reach) -> Iterator[str]:
     holders = {name.home for name in names_of(reach.roots[0])} | {text for text, _ in homes}
     spaces = [space for space in own_spaces() if _text(space.get("__file__")) in holders]
     modules = _with_imports([*spaces, *reach.namespaces.values()])
-    pending = [(text, read(text).within(name)) for text, name in homes - callers]
+    pending = [(text, read(text).within(name)) for text, name in homes - callers - called]
     pending += [(text, read(text).on_import()) for text in modules - scripts]
-    seen, texts = homes | callers, modules | holders
+    seen, texts = (homes - called) | callers, modules | holders
     while pending:
         text, nodes = pending.pop()
         yield from read(text).seeds_in(nodes)
         names = set(map(last_name, nodes))
-        names |= {first for name, first in read(text).imported.items() if name in names}
+        spelt = set(names)
+        while renamed := {first for other in texts for first in read(other).first_names(names)} - names:
+            names |= renamed
+        if not names.isdisjoint(_LOADERS) or any("seed" in name for name in names - spelt):
+            yield ""
         # A script's functions are named only by its own code.
         others = (other for other in texts if other == text or other not in scripts)
         seen |= (

@@ -164,6 +164,7 @@ class Reach:
         self._passed: set[str] = set()
         self._by_name: list[tuple[Any, Mapping[str, Any], set[str]]] = []
         self._only_called: list[tuple[Any, Use]] = []
+        self._loggers: list[Any] = []  # whose handlers are not yet followed
         self._modules: list[tuple[ModuleType, Use]] = []  # not yet used as values
         self._imports: dict[str, Use] = {}  # not yet loaded
         self._taken: set[tuple[int, Any]] = set()
@@ -252,6 +253,10 @@ class Reach:
             self._follow_lookups()
         if "pandas" in self.libraries:
             self._follow_pandas(sys.modules["pandas"])
+        while self._loggers and self.uses("handlers"):  # A handler may keep the log where code can read it.
+            logger = self._loggers.pop()
+            self._by_name += [(vars(each), vars(each), set()) for each in logger.handlers]
+            self._loggers += [logger.parent] if logger.parent and self.uses("parent") else []
         for holder, space, done in self._by_name:
             if isinstance(holder, dict) and "__dir__" in space and not is_library(space.get("__name__")):
                 self._load(sys.modules.get(space.get("__name__", "")), done)
@@ -479,7 +484,9 @@ class Reach:
             if use is not None and vars(sys).get(use.name) is value:  # That is not to hold the stream.
                 del self.by_id[id(value)]
             if isinstance(value, logging.Logger):
-                self.parts += [Part(value, readers.LEVEL, use), Part(value.handlers, readers.LIST, use)]
+                self.parts += [Part(each, readers.LIST, use) for each in (value.handlers, value.filters)]
+                self.parts.append(Part(value, readers.LEVEL, use))
+                self._loggers.append(value)
                 self._attributes(value, lambda name: name not in _OF_A_LOGGER, use)
             elif id(value) in self.by_id:
                 self.parts.append(Part(value, readers.CLOSED, use))

@@ -266,6 +266,9 @@ LEVEL = _by_value(lambda logger: logger.level, lambda logger, level: logger.setL
 SILENCED = _by_value(lambda _: logging.root.manager.disable, lambda _, level: logging.disable(level))
 ERROR_MODES = _by_value(lambda module: module.geterr(), lambda module, modes: module.seterr(**modes))
 FIELD_SIZE = _by_value(lambda _: csv.field_size_limit(), lambda _, size: csv.field_size_limit(size))
+FLAGS = _by_value(
+    lambda context: dict(context.flags), lambda context, flags: setattr(context, "flags", flags)
+)
 CLOSED = _by_value(lambda file: file.closed)
 DIGEST = _by_value(lambda state: state.digest(*[32] * (not state.digest_size)))
 PICKLED = _by_value(pickle.dumps)

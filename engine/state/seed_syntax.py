@@ -326,6 +326,7 @@ class File:
         self._targets: dict[int, str] = {}
         imports = list(_imports(tree))
         self.imported = {name: first for name, first, package in imports if not package}
+        self._renamed = [(name, first) for name, first, _ in imports if name != first]
         self.module_words = frozenset(_module_words(tree))
         self._foreign = {name: package for name, _, package in imports if name not in self.imported}
         self._functions = functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
@@ -506,6 +507,10 @@ class File:
             own |= {each.id for each in _stores(nodes) if isinstance(each, ast.Name)}
             found |= {f"{node.name}.{name}" if name in own else name for name in _copied(node, copiers)}
         return found - self._foreign.keys()
+
+    def first_names(self, names: Set[str]) -> set[str]:
+        """Those of the things that it imports under one of these other names."""
+        return {first for name, first in self._renamed if name in names}
 
     def is_class(self, name: str) -> bool:
         return name in self._classes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _csv
 import decimal
 import logging
 import sys
@@ -20,6 +21,7 @@ TOO_LARGE = (
     "keep large tables in arrays, or pass the code only the part that it needs"
 )
 
+_LEVEL_NAMES = ("_levelToName", "_nameToLevel")
 _VARIABLES = 100  # what comparing the context variables costs, in values read
 
 # Where the known libraries keep their settings, beside context variables.
@@ -33,6 +35,9 @@ def _settings(reach: Reach) -> list[Any]:
     found: list[Any] = [warnings.filters] if "warnings" in reach.libraries else []
     found += [logging.root] if "logging" in reach.libraries else []
     found += [decimal.getcontext()] if "decimal" in reach.libraries else []
+    found += [vars(logging)[name] for name in _LEVEL_NAMES] if reach.uses("addLevelName") else []
+    if reach.uses("register_dialect") or reach.uses("unregister_dialect"):
+        found.append(vars(_csv)["_dialects"])
     if "sklearn" in reach.libraries:
         sys.modules["sklearn"].get_config()  # It makes this thread's settings when they are first read.
     homes = (home for library, home in _SETTINGS.items() if library in reach.libraries)
@@ -44,6 +49,8 @@ def _switches(reach: Reach) -> list[Part]:
     found = [Part(None, readers.VARIABLES, None)]
     found += [Part(None, readers.SILENCED, None)] if "logging" in reach.libraries else []
     found += [Part(None, readers.FIELD_SIZE, None)] if reach.uses("field_size_limit") else []
+    if "decimal" in reach.libraries and reach.uses("flags"):
+        found.append(Part(decimal.getcontext(), readers.FLAGS, None))
     special = sys.modules.get("scipy.special") if reach.uses("seterr") else None
     return found + ([Part(special, readers.ERROR_MODES, None)] if special else [])
 

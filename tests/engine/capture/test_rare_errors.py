@@ -108,3 +108,19 @@ def test_the_address_in_an_objects_text():
     assert "holds its address" in dp.verify(sampled, [(0, 1)], epsilon=1, method="exact").reason
     assert dp.verify(logged, [(0, 1)], epsilon=1, method="exact").verdict == "holds"
     assert "__repr__" not in vars(User)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        lambda: type(time.time()) is float,
+        lambda: datetime.datetime.now(datetime.UTC).tzinfo is datetime.UTC,
+        lambda: time.strftime("%Y").startswith("2") is True,
+    ],
+)
+def test_a_time_whose_class_or_identity_is_asked(question):
+    def mechanism(bit, rng):
+        return bit if rng.random() < 1e-6 and question() else -1
+
+    assert question()
+    assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict == "undecided"

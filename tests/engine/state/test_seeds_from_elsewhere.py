@@ -52,6 +52,9 @@ PROGRAMS = {
     "a table": "def load(): random.seed(7)\n{'a': load}['a']()" + BY_RANDOM,
     "a loop": "for each in (random.seed, np.random.seed): each(7)" + BY_NUMPY,
     "put back": "was = np.random.get_state()\nnp.random.seed(7)\nnp.random.set_state(was)" + BY_NUMPY,
+    "by a computed name": "import importlib\nimportlib.import_module('a_' + 'config')" + BY_NUMPY,
+    "by a path": "exec(open('a_config.py').read())" + BY_NUMPY,
+    "under another name": "from a_setting import fix\nfix(7)" + BY_NUMPY,
     "a state": "np.random.set_state(np.random.RandomState(7).get_state())" + BY_NUMPY,
     "far back": "random.seed(7)\nrandom.getrandbits(10**8)" + BY_RANDOM,
     "another generator": "np.random.seed(7)" + BY_RANDOM,
@@ -77,7 +80,8 @@ def start(tmp_path, monkeypatch):
     (tmp_path / "arguments").write_text(f"--seed\n{np.random.SeedSequence().entropy | 1 << 127}")
     (tmp_path / "a_config.py").write_text(HEAD + "CHANCE = 0.3\nnp.random.seed(7)")
     (tmp_path / "a_setting.py").write_text(
-        HEAD + "class Own:\n    def __init__(self): random.seed(7)\nOWN = Own()"
+        HEAD + "class Own:\n    def __init__(self): random.seed(7)\nOWN = Own()\n"
+        "from numpy.random import seed as fix"
     )
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.chdir(tmp_path)
