@@ -6,6 +6,8 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import count
+from types import BuiltinFunctionType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,7 +26,7 @@ from exactdp.engine.errors import KeepsState
 from exactdp.engine.state import readers
 from exactdp.engine.state.bytecode import identity_operands
 from exactdp.engine.state.natives import CLOCK_WORDS
-from exactdp.engine.state.reach import Part, Reach
+from exactdp.engine.state.reach import Part, Reach, Stranger
 from exactdp.engine.state.seeds import shows
 from exactdp.engine.state.snapshot import TOO_LARGE
 from exactdp.engine.state.watch import Watch, reading_of
@@ -43,6 +45,11 @@ def _guarded(value: Any, part: Part) -> Any:
     if type(value) is tuple and any(item is part.holder for item in value):
         return tuple(_guarded(item, part) if item is part.holder else item for item in value)
     return Guarded(value, reading_of(part), KeepsState)
+
+
+def _gets_guarded(stranger: Stranger) -> bool:
+    value = stranger.value
+    return type(value) is count or (type(value) is BuiltinFunctionType and value.__name__ in clock.NAMES)
 
 
 def _asks_classes(reach: Reach) -> bool:
@@ -108,7 +115,9 @@ class Guards:
         self._patches.rebind(reach.places[self._rebound :])
         self._rebound = len(reach.places)
         self.calls.refresh()
-        self._may_guard = bool(reach.strangers) or self._calendars or hash is not clock.HASH
+        self._may_guard = (
+            any(map(_gets_guarded, reach.strangers)) or self._calendars or hash is not clock.HASH
+        )
 
     def watched(self, body: Callable[[], Any]) -> Callable[[], Any]:
         """Native code raises on a guarded value without asking for it, in a run on plain numbers too."""

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.random import SeedSequence
 
 from exactdp.engine.state import bytecode
-from exactdp.engine.state.own_seeding import own_seeds
+from exactdp.engine.state.own_seeding import OwnSeeding, own_seeding
 from exactdp.engine.state.provenance import (
     global_seed_names,
     seed_aliases,
@@ -37,8 +37,8 @@ _OF_SEEDS = re.compile("(?i:seed|random_state)|RandomState|'Random'")
 _IN_A_TEXT = re.compile(r"([1-9]\d{5,200})|seed\W?\W?\W?(\d{1,200})", re.IGNORECASE)
 _SHOWN = "the code draws from a global generator, but the code can get at its seed too; keep the seed nowhere"
 _ITS_OWN = (
-    "the code draws from a global generator that its own module, class or factory seeds, so every process "
-    "adds the same noise; take that seed out, or draw from `rng`"
+    "the code draws from a global generator that has a seed, which its own module, class or factory may have "
+    "set, so that every process adds the same noise; leave that generator unseeded, or draw from `rng`"
 )
 
 
@@ -77,13 +77,13 @@ def _seed(name: str) -> Sequence[int]:
     return [] if found is None else [found]
 
 
-def _is_its_own(name: str, packages: set[str]) -> bool:
+def _is_its_own(name: str, own: OwnSeeding) -> bool:
     """Whether the mechanism's own program may have seeded it. If the state cannot tell, the source does."""
-    if packages == {REWOUND}:  # That state is stored, or what was drawn since may have been kept.
+    if own.on_import == {REWOUND}:  # That state is stored, or what was drawn since may have been kept.
         return True
-    if not packages or (name == NUMPY and seed_of(source_of(_NUMPYS)).secrecy is Secrecy.SECRET):
+    if not own.possible or (name == NUMPY and seed_of(source_of(_NUMPYS)).secrecy is Secrecy.SECRET):
         return False
-    is_sure = REWOUND not in packages and {NUMPY: "numpy", STANDARD: "random"}.get(name) in packages
+    is_sure = REWOUND not in own.on_import and {NUMPY: "numpy", STANDARD: "random"}.get(name) in own.on_import
     return is_sure or any(name != TORCH or seed < _CHOSEN or is_known(seed) for seed in _seed(name))
 
 
@@ -165,8 +165,8 @@ def doubt(drawn: Collection[str], reach: Reach, files: Callable[[], Iterable[byt
     """Why these generators, as they are now, may hide nothing from code that reads these files; or ""."""
     if any(_shows(partial(_seed, name), reach, files()) for name in drawn):
         return _SHOWN
-    packages = set(own_seeds(reach) if drawn else ())
-    if any(_is_its_own(name, packages) for name in drawn):
+    own = own_seeding(reach) if drawn else None
+    if own and any(_is_its_own(name, own) for name in drawn):
         return _ITS_OWN
     # These are all one generator, which Python's own seeds in another way.
     alike, names = sorted(set(drawn) - {STANDARD}), dict[int, str]()

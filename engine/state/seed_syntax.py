@@ -19,7 +19,15 @@ MAKERS = frozenset(
     + ("Generator", "Random", "seed", "manual_seed")
 )
 _SETTERS = ("setstate", "set_state")
-_COPIERS = ("deepcopy", "copy.deepcopy", "pickle.dumps", "pickle.dump", "asdict", "dataclasses.asdict")
+_COPIERS: tuple[str, ...] = (
+    "deepcopy",
+    "copy.deepcopy",
+    "pickle.dumps",
+    "pickle.dump",
+    "asdict",
+    "dataclasses.asdict",
+)
+_COPIERS += ("clone", "base.clone", "sklearn.clone", "sklearn.base.clone")
 _SEED_ARGUMENTS = ("seed", "random_state", "entropy")
 GLOBAL = "."  # the target of a call that seeds a global generator
 REWOUND = "."  # in place of a package, if a generator is given a state
@@ -326,7 +334,6 @@ class File:
         self._targets: dict[int, str] = {}
         imports = list(_imports(tree))
         self.imported = {name: first for name, first, package in imports if not package}
-        self._renamed = [(name, first) for name, first, _ in imports if name != first]
         self.module_words = frozenset(_module_words(tree))
         self._foreign = {name: package for name, _, package in imports if name not in self.imported}
         self._functions = functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
@@ -411,48 +418,52 @@ class File:
         calls = [call for call in _effects(list(ast.walk(self._tree))) if "seed" in last_name(call.func)]
         return [each for call in calls for each in _given(call)]
 
-    def seeds_in(self, nodes: list[ast.AST]) -> Iterator[str]:
-        """For each open seed or state that this code gives to a global generator: whose that is.
+    def seeds_in(self, nodes: list[ast.AST]) -> set[str]:
+        """The packages whose global generators this code may give a seed.
 
-        That is its package; or "" if it is not known, or if the seed may be None; or `REWOUND`.
+        It is "" if that is not known or the seed may be None, and `REWOUND` if one is given a state.
         """
-        calls = {id(node.func): node for node in nodes if isinstance(node, ast.Call)}
-        for node in (node for node in nodes if isinstance(node, ast.Name | ast.Attribute)):
+        calls, found = {id(node.func): node for node in nodes if isinstance(node, ast.Call)}, set[str]()
+        for node in nodes:
             name, package = last_name(node), self._foreign.get("".join(_path(node)[:1]), "")
-            if "seed" not in name and name not in (*_SETTERS, "set_bit_generator"):
-                continue
-            if package and name in _SETTERS:
-                yield REWOUND
-            elif (call := calls.get(id(node))) is None:
-                yield from [package] if package else []
-            elif (way := max(map(self._seeding, _given(call)), default=Seeding.NONE)) is Seeding.PASSED:
-                yield ""
-            elif way not in (Seeding.NONE, Seeding.SECRET):
-                yield package
+            if isinstance(node, ast.alias) and node.asname and node.name in ("seed", "manual_seed"):
+                found.add("")
+            elif package and name in _SETTERS:
+                found.add(REWOUND)
+            elif "seed" in name or name == "set_bit_generator":
+                given = _given(calls[id(node)]) if id(node) in calls else None
+                if given is None:
+                    found |= {""} if package else set()
+                elif (way := max(map(self._seeding, given), default=Seeding.NONE)) is not Seeding.NONE:
+                    found.add(package if way > Seeding.SECRET else "")
+        return found
 
-    def on_import(self) -> list[ast.AST]:
-        """The code that runs when the file is imported, and that which its decorators may then run."""
+    def _run_by_others(self, skipped: tuple[type, ...]) -> list[ast.AST]:
         found, pending = list[ast.AST](), list[ast.AST](self._tree.body)
         while pending:
             found.append(node := pending.pop())
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                is_taken = any(self.is_own(getattr(each, "func", each)) for each in node.decorator_list)
-                pending += (*node.decorator_list, node.args, *(node.body if is_taken else ()))
-            elif isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
+            if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
                 pending += node.orelse
-            elif not isinstance(node, ast.Lambda):
+            elif not isinstance(node, skipped):
                 pending += ast.iter_child_nodes(node)
         return found
 
-    def handing_out(self, name: str) -> Iterator[str]:
-        """The functions that return this one, or something that is made from it, such as a `partial`."""
-        for function in self._bodies:
-            inside = [node for each in self.returned(function) for node in ast.walk(each)]
-            called = {id(each.func) for each in inside if isinstance(each, ast.Call)}
-            if not self.is_class(function) and any(
-                last_name(x) == name and id(x) not in called for x in inside
-            ):
-                yield function
+    def as_a_module(self) -> list[ast.AST]:
+        """All its code but that which only a script runs."""
+        return self._run_by_others(())
+
+    def on_import(self) -> list[ast.AST]:
+        """The code that runs when it is imported, without the functions that this calls."""
+        return self._run_by_others((ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda))
+
+    def factories(self, names: Set[str], skipped: Set[str]) -> set[str]:
+        """The classes, and the functions with a result, that name one of these or another such."""
+        makers = (name for name in self._bodies if self.is_class(name) or self.returned(name))
+        uses = {name: set(map(last_name, self.within(name))) for name in makers if name not in skipped}
+        found = set[str]()
+        while new := {name for name, used in uses.items() if not used.isdisjoint({*names, *found})} - found:
+            found |= new
+        return found
 
     def modules(self, package: str) -> Iterator[str]:
         """The full names of those that it may import, if it lies in this package."""
@@ -508,10 +519,6 @@ class File:
             found |= {f"{node.name}.{name}" if name in own else name for name in _copied(node, copiers)}
         return found - self._foreign.keys()
 
-    def first_names(self, names: Set[str]) -> set[str]:
-        """Those of the things that it imports under one of these other names."""
-        return {first for name, first in self._renamed if name in names}
-
     def is_class(self, name: str) -> bool:
         return name in self._classes
 
@@ -533,7 +540,33 @@ class File:
         makers = [node for node in nodes if isinstance(node, ast.Call) and last_name(node.func) in MAKERS]
         named = sum(last_name(node) in MAKERS - {"seed", "Generator"} for node in nodes)
         renamed = named > sum(last_name(call.func) not in ("seed", "Generator") for call in makers)
-        return {*map(self._seeding, makers), *[Seeding.PASSED] * renamed}
+        twins = any(isinstance(node, ast.Name) and node.id in self._spent_twice for node in nodes)
+        return {*map(self._seeding, makers), *[Seeding.PASSED] * renamed, *[Seeding.COMPUTED] * twins}
+
+    @cached_property
+    def _spent_twice(self) -> set[str]:
+        """The variables that hold a secret seed, and are given to two calls whole or for that seed."""
+        uses = Counter[tuple[str, ast.stmt | None]]()
+        for statement in self._tree.body:
+            nodes = list(ast.walk(statement))
+            given = {each.arg for each in nodes if isinstance(each, ast.arg)}
+            scopes = dict.fromkeys(
+                map(last_name, _stores(nodes) if hasattr(statement, "name") else ()), statement
+            )
+            calls = (node for node in nodes if isinstance(node, ast.Call))
+            for call in (each for each in calls if last_name(each.func) in MAKERS or self.is_own(each.func)):
+                for each in _given(call) if last_name(call.func) not in _LOGGERS else ():
+                    is_seed = isinstance(each, ast.Name) or _looks_up(each) or last_name(each) == "entropy"
+                    uses.update((name, scopes.get(name)) for name in {*_path(each)[:is_seed]} - given)
+        twice = (name for (name, _), count in uses.items() if count > 1)
+        return {name for name in twice if any(map(self._holds_a_secret, self._values.get(name, ())))}
+
+    def _holds_a_secret(self, value: ast.expr) -> bool:
+        """Whether it is a secret seed or has one in it, and has no generator."""
+        inside = [*ast.walk(value), *self.within(last_name(getattr(value, "func", value)))]
+        callees = [node.func for node in inside if isinstance(node, ast.Call)]
+        makers = MAKERS.intersection(map(last_name, callees))
+        return makers == {"SeedSequence"} or (not makers and any(map(self._draws_in_secret, callees)))
 
     def widens(self, nodes: list[ast.AST]) -> bool:
         """Whether this code may make a wide integer that is not secret, and not cut down at once."""

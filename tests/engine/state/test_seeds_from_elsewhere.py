@@ -55,6 +55,8 @@ PROGRAMS = {
     "by a computed name": "import importlib\nimportlib.import_module('a_' + 'config')" + BY_NUMPY,
     "by a path": "exec(open('a_config.py').read())" + BY_NUMPY,
     "under another name": "from a_setting import fix\nfix(7)" + BY_NUMPY,
+    "on first use": "import functools\n@functools.cache\ndef once(): np.random.seed(7)\nonce()" + BY_NUMPY,
+    "a narrow secret seed": "import secrets\nnp.random.seed(secrets.randbelow(1))" + BY_NUMPY,
     "a state": "np.random.set_state(np.random.RandomState(7).get_state())" + BY_NUMPY,
     "far back": "random.seed(7)\nrandom.getrandbits(10**8)" + BY_RANDOM,
     "another generator": "np.random.seed(7)" + BY_RANDOM,
@@ -125,3 +127,46 @@ def test_a_held_twin_of_a_global_generator(kind, shared, seed, verdict, start):
 
     assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict == verdict
     assert all(told == coin for told, coin in map(mechanism, [0] * 200)) == (verdict == "undecided")
+
+
+class Responder:
+    def __call__(self, bit):
+        return bit ^ (np.random.random() < 0.3)
+
+
+class Other:
+    def __call__(self, bit):
+        return bit ^ (np.random.random() < 0.3)
+
+
+def responder(seed):
+    np.random.seed(seed)
+    return Responder()
+
+
+def test_a_factory_in_the_file_that_runs_the_check(start):
+    start(BY_NUMPY)
+    assert (
+        "its own module, class or factory"
+        in dp.verify(responder(7), [(0, 1)], epsilon=1, method="exact").reason
+    )
+    assert dp.verify(Other(), [(0, 1)], epsilon=1, method="exact").verdict == "holds"
+
+
+@pytest.mark.parametrize(
+    ("source", "seed"),
+    [
+        ("import secrets\nSETTINGS = {'seed': secrets.randbits(128)}", "SETTINGS['seed']"),
+        ("SEQUENCE = np.random.SeedSequence()", "SEQUENCE"),
+        ("SEQUENCE = np.random.SeedSequence()", "SEQUENCE.entropy"),
+    ],
+)
+@pytest.mark.parametrize("twice", [False, True])
+def test_a_twin_that_drew_before_the_call(source, seed, twice, start):
+    source += (
+        f"\nSHOWN = np.random.default_rng({seed * twice}).laplace()\nheld = np.random.default_rng({seed})"
+    )
+    source += "\ndef mechanism(count):\n    return count + held.laplace(), SHOWN"
+    assert (np.subtract(*start(source)(3)) == pytest.approx(3)) == twice
+    report = dp.verify(start(source), [(0, 1)], epsilon=1, method="exact")
+    assert report.verdict == ("undecided" if twice else "holds")
