@@ -115,9 +115,7 @@ class Guards:
         self._patches.rebind(reach.places[self._rebound :])
         self._rebound = len(reach.places)
         self.calls.refresh()
-        self._may_guard = (
-            any(map(_gets_guarded, reach.strangers)) or self._calendars or hash is not clock.HASH
-        )
+        self._may_guard = any(map(_gets_guarded, reach.strangers)) or self._calendars
 
     def watched(self, body: Callable[[], Any]) -> Callable[[], Any]:
         """Native code raises on a guarded value without asking for it, in a run on plain numbers too."""

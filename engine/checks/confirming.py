@@ -156,6 +156,8 @@ def confirm(session: Session, body: Body, run: Run, output: Output, number: int)
         shape, true = seen.shape, seen
     if traced:
         _compare_control_flow(session, body, run, traced, number)
+        if session.guards.has_guarded:  # A footprint keeps the guards from watching for errors.
+            session.execute(run.again(), body)
     elif run.region.variables and not isinstance(body, Footprint) and session.may_mistake_noise:
         # A caller that passes a footprint compares it with its own trace of the symbols.
         _watched(session, run, Footprint(body, 0))

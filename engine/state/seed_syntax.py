@@ -356,7 +356,6 @@ class File:
             elif isinstance(node, ast.FunctionDef) and not _parameters(node):
                 returned = (each.value for each in ast.walk(node) if isinstance(each, ast.Return))
                 self._values |= {node.name: values} if (values := list(filter(None, returned))) else {}
-        self.sites = [site for call in _lasting(tree) for site in self._of(call)]
         self._definitions: dict[str, list[ast.AST]] = defaultdict(list)
         self._bodies: dict[str, list[ast.AST]] = defaultdict(list)
         for node in ast.walk(tree):
@@ -369,6 +368,7 @@ class File:
             is_definition = isinstance(node, ast.FunctionDef | ast.ClassDef)
             for name in self._changed_inside(node) if is_definition else self._changed_by(node):
                 self._definitions[name].append(node)
+        self.sites = [site for call in _lasting(tree) for site in self._of(call)]
 
     def is_own(self, callee: ast.expr) -> bool:
         """Whether it may be code of the user's."""
@@ -645,6 +645,8 @@ class File:
         if isinstance(node, ast.Constant):
             return Seeding.NONE if node.value is None else Seeding.LITERAL
         if isinstance(node, ast.Name):
+            if node.id in self._spent_twice:
+                return Seeding.COMPUTED
             if node.id in self._values and node.id not in seen:
                 kept = node.id in self._kept
                 found = [_if(kept, self._seeding(value, seen | {node.id})) for value in self._values[node.id]]

@@ -25,6 +25,7 @@ STAMPS = {
     "timedelta": lambda: datetime.timedelta(seconds=time.time() - 5),
     "date": lambda: "at {}".replace("{}", datetime.datetime.now().isoformat()),
     "hash": lambda: hashlib.md5(time.ctime().encode()),
+    "address": lambda: decimal.Decimal(hash(object())),
     "process": lambda: decimal.Decimal(os.getpid()),
     "counter": lambda: decimal.Decimal(next(LINES)),
 }

@@ -170,3 +170,15 @@ def test_a_twin_that_drew_before_the_call(source, seed, twice, start):
     assert (np.subtract(*start(source)(3)) == pytest.approx(3)) == twice
     report = dp.verify(start(source), [(0, 1)], epsilon=1, method="exact")
     assert report.verdict == ("undecided" if twice else "holds")
+
+
+def test_a_twin_that_drew_in_the_factory(start):
+    make = start("""
+def mechanism():
+    sequence = np.random.SeedSequence()
+    shown = np.random.default_rng(sequence).laplace()
+    own = np.random.default_rng(sequence)
+    return lambda count: (count + own.laplace(), shown)
+""")
+    assert np.subtract(*make()(3)) == pytest.approx(3)
+    assert dp.verify(make(), [(0, 1)], epsilon=1, method="exact").verdict == "undecided"
