@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import linecache
+import re
 import sys
 from collections.abc import Iterator
 from types import CodeType
@@ -19,6 +20,8 @@ from exactdp.engine.state.seed_syntax import File, last_name, read
 from exactdp.engine.support.origins import is_installed
 
 _LOADERS = ("import_module", "__import__", "exec_module", "run_path", "run_module", "exec")
+_MENTIONS = re.compile("|".join(("seed", "set_?state", "set_bit_generator", *_LOADERS)))
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
 class OwnSeeding(NamedTuple):
@@ -42,7 +45,36 @@ def _home(code: CodeType) -> tuple[str, str]:
 
 
 def _imports(space: dict[str, Any], text: str) -> Iterator[str]:
-    return read(text).modules(str(space.get("__package__") or ""))
+    """The full names of the modules that this one may import."""
+    for node in ast.walk(read(text).tree):
+        if isinstance(node, ast.ImportFrom):
+            start = str(space.get("__package__") or "").rsplit(".", node.level - 1)[:1] if node.level else []
+            yield (module := ".".join(filter(None, (*start, node.module))))
+            yield from (f"{module}.{each.name}" for each in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+
+
+def _as_a_module(file: File, skipped: tuple[type, ...] = ()) -> list[ast.AST]:
+    """Its code, without that which only a script runs."""
+    found, pending = list[ast.AST](), list[ast.AST](file.tree.body)
+    while pending:
+        found.append(node := pending.pop())
+        if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
+            pending += node.orelse
+        elif not isinstance(node, skipped):
+            pending += ast.iter_child_nodes(node)
+    return found
+
+
+def _factories(file: File, names: set[str], skipped: set[str]) -> set[str]:
+    """The classes, and the functions with a result, that name one of these or another such."""
+    defined = {getattr(node, "name", "") for node in ast.walk(file.tree)} - skipped
+    makers = (name for name in defined if file.is_class(name) or file.returned(name))
+    uses, found = {name: set(map(last_name, file.within(name))) for name in makers}, set[str]()
+    while new := {name for name, used in uses.items() if not used.isdisjoint(names | found)} - found:
+        found |= new
+    return found
 
 
 def _with_imports(spaces: list[dict[str, Any]]) -> set[str]:
@@ -81,19 +113,17 @@ def own_seeding(reach: Reach) -> OwnSeeding:
     holders = {name.home for name in names_of(reach.roots[0])} | {text for text, _ in homes}
     spaces = [space for space in own_spaces() if _text(space.get("__file__")) in holders]
     modules = _with_imports([*spaces, *reach.namespaces.values()]) - scripts
-    parts = [(read(text), read(text).as_a_module()) for text in modules]
-    own_modules = {str(space.get("__name__")) for space in spaces}
-    users = {
-        text
-        for space in own_spaces()
-        if "seed" in (text := _text(space.get("__file__")))
-        and not own_modules.isdisjoint(_imports(space, text))
-    }
-    for text in (holders | scripts | users) - modules:
-        file, names = read(text), {name for _, name in homes - callers}
-        own = {name for home, name in homes - callers if home == text}
-        running = {name for home, name in callers if home == text}
-        parts.append((file, _named_from(file, own | file.factories(names, running), running)))
-    loads = any(last_name(node) in _LOADERS for text in modules for node in read(text).on_import())
-    surely = {package for text in modules for package in read(text).seeds_in(read(text).on_import())}
-    return OwnSeeding(loads or any(file.seeds_in(nodes) for file, nodes in parts), surely)
+    files = [read(text) for text in modules if _MENTIONS.search(text)]
+    parts = [(file, _as_a_module(file)) for file in files]
+    names, own_modules = {name for _, name in homes - callers}, {str(each.get("__name__")) for each in spaces}
+    for space in own_spaces():  # One that imports the code may have a factory for it.
+        text = _text(space.get("__file__"))
+        if _MENTIONS.search(text) and not own_modules.isdisjoint(_imports(space, text)):
+            holders.add(text)
+    for text in (holders | scripts) - modules:
+        own, running = ({name for home, name in each if home == text} for each in (homes - callers, callers))
+        parts.append((file := read(text), _named_from(file, own | _factories(file, names, running), running)))
+    first = [(file, _as_a_module(file, _FUNCTIONS)) for file in files]
+    loads = any(last_name(node) in _LOADERS for _, nodes in first for node in nodes)
+    on_import = set().union(*(file.seeds_in(nodes) for file, nodes in first))
+    return OwnSeeding(loads or any(file.seeds_in(nodes) for file, nodes in parts), on_import)

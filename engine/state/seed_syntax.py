@@ -328,7 +328,7 @@ class File:
     """What one source file does with seeds."""
 
     def __init__(self, tree: ast.Module) -> None:
-        self._tree = tree
+        self.tree = tree
         self._parameters = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
         self._values: dict[str, list[ast.expr]] = defaultdict(list)
         self._targets: dict[int, str] = {}
@@ -415,7 +415,7 @@ class File:
     @cached_property
     def global_seeds(self) -> list[ast.expr]:
         """What it gives to calls such as `np.random.seed` and `seed_everything`."""
-        calls = [call for call in _effects(list(ast.walk(self._tree))) if "seed" in last_name(call.func)]
+        calls = [call for call in _effects(list(ast.walk(self.tree))) if "seed" in last_name(call.func)]
         return [each for call in calls for each in _given(call)]
 
     def seeds_in(self, nodes: list[ast.AST]) -> set[str]:
@@ -438,43 +438,6 @@ class File:
                     found.add(package if way > Seeding.SECRET else "")
         return found
 
-    def _run_by_others(self, skipped: tuple[type, ...]) -> list[ast.AST]:
-        found, pending = list[ast.AST](), list[ast.AST](self._tree.body)
-        while pending:
-            found.append(node := pending.pop())
-            if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
-                pending += node.orelse
-            elif not isinstance(node, skipped):
-                pending += ast.iter_child_nodes(node)
-        return found
-
-    def as_a_module(self) -> list[ast.AST]:
-        """All its code but that which only a script runs."""
-        return self._run_by_others(())
-
-    def on_import(self) -> list[ast.AST]:
-        """The code that runs when it is imported, without the functions that this calls."""
-        return self._run_by_others((ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda))
-
-    def factories(self, names: Set[str], skipped: Set[str]) -> set[str]:
-        """The classes, and the functions with a result, that name one of these or another such."""
-        makers = (name for name in self._bodies if self.is_class(name) or self.returned(name))
-        uses = {name: set(map(last_name, self.within(name))) for name in makers if name not in skipped}
-        found = set[str]()
-        while new := {name for name, used in uses.items() if not used.isdisjoint({*names, *found})} - found:
-            found |= new
-        return found
-
-    def modules(self, package: str) -> Iterator[str]:
-        """The full names of those that it may import, if it lies in this package."""
-        for node in ast.walk(self._tree):
-            if isinstance(node, ast.ImportFrom):
-                start = package.rsplit(".", node.level - 1)[:1] if node.level else []
-                yield (module := ".".join(filter(None, (*start, node.module))))
-                yield from (f"{module}.{each.name}" for each in node.names)
-            elif isinstance(node, ast.Import):
-                yield from (each.name for each in node.names)
-
     def within(self, name: str) -> list[ast.AST]:
         """The code of the functions and classes of this name, with their bases."""
         return [node for part in self._bodies.get(name, ()) for node in ast.walk(part)]
@@ -489,7 +452,7 @@ class File:
     def seed_aliases(self) -> set[str] | None:
         """The names to which it hands a global seed's variable. None if they are used for seeding alone."""
         handed: list[tuple[str, ast.AST]] = []
-        for node in ast.walk(self._tree) if self.global_seed_names else ():
+        for node in ast.walk(self.tree) if self.global_seed_names else ():
             if isinstance(node, ast.Assign):
                 handed.append((last_name(node.targets[0]), node.value))
             elif isinstance(node, ast.Dict | ast.List | ast.Tuple):
@@ -510,7 +473,7 @@ class File:
 
     def copied(self, copiers: Set[str]) -> set[str]:
         """The globals whose objects it may copy or rewind; and such locals, each as `function.name`."""
-        top = (each for each in self._tree.body if not isinstance(each, ast.FunctionDef | ast.ClassDef))
+        top = (each for each in self.tree.body if not isinstance(each, ast.FunctionDef | ast.ClassDef))
         found = set().union(*(_copied(statement, copiers) for statement in top))
         for node in self._functions:
             nodes = list(ast.walk(node))
@@ -547,7 +510,7 @@ class File:
     def _spent_twice(self) -> set[str]:
         """The variables that hold a secret seed, and are given to two calls whole or for that seed."""
         uses = Counter[tuple[str, ast.stmt | None]]()
-        for statement in self._tree.body:
+        for statement in self.tree.body:
             nodes = list(ast.walk(statement))
             given = {each.arg for each in nodes if isinstance(each, ast.arg)}
             scopes = dict.fromkeys(
