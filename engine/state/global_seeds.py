@@ -32,6 +32,7 @@ NUMPY, STANDARD, TORCH = "np.random", "random", "torch"
 NUMBA_NUMPY, NUMBA_STANDARD = "np.random in Numba", "random in Numba"
 
 _NUMPYS = np.random.mtrand._rand
+_FARTHEST = 2**15  # blocks of a stream that are searched, if the program may well have seeded it
 _CHOSEN = 2**40  # PyTorch's own seeds are almost never smaller.
 _OF_SEEDS = re.compile("(?i:seed|random_state)|RandomState|'Random'")
 _IN_A_TEXT = re.compile(r"([1-9]\d{5,200})|seed\W?\W?\W?(\d{1,200})", re.IGNORECASE)
@@ -81,10 +82,21 @@ def _is_its_own(name: str, own: OwnSeeding) -> bool:
     """Whether the mechanism's own program may have seeded it. If the state cannot tell, the source does."""
     if own.on_import == {REWOUND}:  # That state is stored, or what was drawn since may have been kept.
         return True
-    if not own.possible or (name == NUMPY and seed_of(source_of(_NUMPYS)).secrecy is Secrecy.SECRET):
+    if not own.possible:
         return False
-    is_sure = REWOUND not in own.on_import and {NUMPY: "numpy", STANDARD: "random"}.get(name) in own.on_import
-    return is_sure or any(name != TORCH or seed < _CHOSEN or is_known(seed) for seed in _seed(name))
+    if name == TORCH:
+        return any(seed < _CHOSEN or is_known(seed) for seed in _seed(name))
+    if name == NUMPY and seed_of(source_of(_NUMPYS)).secrecy is Secrecy.SECRET:
+        return False
+    if _seed(name):
+        return True
+    # It has no seed, or has gone too far from it.
+    package = "random" if name in (STANDARD, NUMBA_STANDARD) else "numpy"
+    if REWOUND in own.on_import or not {(package, True), (package, False)} & own.likely:
+        return False
+    if name != STANDARD or {(package, True), ("", True)} & own.likely:
+        return True
+    return twister_seed(np.array(random.getstate()[1][:-1], np.uint32), False, _FARTHEST) is not None
 
 
 def _held_seeds(reach: Reach) -> set[int]:

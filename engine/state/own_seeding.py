@@ -7,7 +7,7 @@ import linecache
 import re
 import sys
 from collections.abc import Iterator
-from types import CodeType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from exactdp.engine.state.provenance import (
@@ -16,35 +16,39 @@ from exactdp.engine.state.provenance import (
     running_code,
 )
 from exactdp.engine.state.reach import Reach
-from exactdp.engine.state.seed_syntax import File, last_name, read
-from exactdp.engine.support.origins import is_installed
+from exactdp.engine.state.seed_syntax import File, Seeds, last_name, read
+from exactdp.engine.support.origins import is_installed, is_library, is_standard, package_of
 
 _LOADERS = ("import_module", "__import__", "exec_module", "run_path", "run_module", "exec")
 _MENTIONS = re.compile("|".join(("seed", "set_?state", "set_bit_generator", *_LOADERS)))
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
+_Space = dict[str, Any]
+_Home = tuple[str, str]  # a source, and an outermost function or class in it
+
+
 class OwnSeeding(NamedTuple):
-    """Whether the program may seed a global generator; and as `File.seeds_in`, what it does on import."""
+    """Whether the program could seed a global generator; what it names that does; what its imports do."""
 
     possible: bool
-    on_import: set[str]
+    likely: Seeds
+    on_import: Seeds
 
 
 def _text(path: str | None) -> str:
     return "".join(linecache.getlines(path or ""))
 
 
-def _file_of(module: str) -> str:
-    return getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or ""
+def _space_of(module: str) -> _Space:
+    return getattr(sys.modules.get(module), "__dict__", {})
 
 
-def _home(code: CodeType) -> tuple[str, str]:
-    """Its source, and the outermost function or class that it is in."""
+def _home(code: CodeType) -> _Home:
     return _text(code.co_filename), code.co_qualname.partition(".")[0]
 
 
-def _imports(space: dict[str, Any], text: str) -> Iterator[str]:
+def _imports(space: _Space, text: str) -> Iterator[str]:
     """The full names of the modules that this one may import."""
     for node in ast.walk(read(text).tree):
         if isinstance(node, ast.ImportFrom):
@@ -77,53 +81,80 @@ def _factories(file: File, names: set[str], skipped: set[str]) -> set[str]:
     return found
 
 
-def _with_imports(spaces: list[dict[str, Any]]) -> set[str]:
-    """The sources of these modules of the user's, their packages, those that they import, and so on."""
-    found = set[str]()
+def _is_examined(module: object) -> bool:
+    return not (is_library(module) or is_standard(module) or package_of(module) == "exactdp")
+
+
+def _with_imports(spaces: list[_Space]) -> dict[str, _Space]:
+    """By their sources: these modules, their packages, those that the user's import, and so on."""
+    found = dict[str, _Space]()
     while spaces:
         space = spaces.pop()
-        name, text = str(space.get("__name__")), _text(space.get("__file__"))
-        if text not in found and not is_installed(name):
-            found.add(text)
-            wanted = {name.rpartition(".")[0], *_imports(space, text)}
-            spaces += [getattr(sys.modules[each], "__dict__", {}) for each in wanted & sys.modules.keys()]
+        if (
+            _is_examined(name := str(space.get("__name__")))
+            and (text := _text(space.get("__file__"))) not in found
+        ):
+            found[text] = space
+            wanted = {name.rpartition(".")[0], *(() if is_installed(name) else _imports(space, text))}
+            spaces += [_space_of(each) for each in wanted & sys.modules.keys()]
     return found
 
 
-def _named_from(file: File, starts: set[str], skipped: set[str]) -> list[ast.AST]:
-    """The code of these functions and classes, of those that they name, and so on."""
-    found, seen = list[ast.AST](), set(skipped)
-    while starts := set(filter(file.defines, starts)) - seen:
-        seen |= starts
-        found += (nodes := [node for name in starts for node in file.within(name)])
-        starts = set(map(last_name, nodes))
+def _helpers(space: _Space, nodes: list[ast.AST]) -> Iterator[_Home]:
+    """The functions and classes that this code names, in whichever module they are defined."""
+    for node in nodes:
+        holder = space.get(last_name(node.value)) if isinstance(node, ast.Attribute) else None
+        value = (vars(holder) if type(holder) is ModuleType else space).get(last_name(node))
+        if (type(value) is FunctionType or isinstance(value, type)) and _is_examined(value.__module__):
+            yield _text(_space_of(value.__module__).get("__file__")), value.__qualname__.partition(".")[0]
+
+
+def _named_from(
+    starts: list[tuple[str, list[ast.AST]]], seen: set[_Home], spaces: dict[str, _Space]
+) -> Seeds:
+    """What this code seeds, and the code that it names, and so on, but for what was `seen`."""
+    found = Seeds()
+    while starts:
+        text, nodes = starts.pop()
+        found |= read(text).seeds_in(nodes)
+        near = {(text, name) for name in set(map(last_name, nodes)) if read(text).defines(name)}
+        seen |= (new := (near | set(_helpers(spaces.get(text, {}), nodes))) - seen)
+        starts += [(home, read(home).within(name)) for home, name in new]
     return found
 
 
 def own_seeding(reach: Reach) -> OwnSeeding:
     """A script is the caller's, but for the classes and factories of the code in reach. A module is not."""
-    foreign = {
-        each.get("__file__") for each in reach.namespaces.values() if is_installed(each.get("__name__"))
+    others = {
+        each.get("__file__") for each in reach.namespaces.values() if not _is_examined(each.get("__name__"))
     }
-    homes = {_home(code) for code in reach.codes if code.co_filename not in foreign}
-    classes = [kind for kind in reach.classes if not is_installed(kind.__module__)]
-    homes |= {(_text(_file_of(kind.__module__)), kind.__qualname__.partition(".")[0]) for kind in classes}
+    classes = [(_space_of(kind.__module__), kind) for kind in reach.classes if _is_examined(kind.__module__)]
     callers = set(map(_home, running_code()))
-    scripts = {text for text, _ in callers} | {_text(_file_of(name)) for name in ("__main__", "__mp_main__")}
-    holders = {name.home for name in names_of(reach.roots[0])} | {text for text, _ in homes}
-    spaces = [space for space in own_spaces() if _text(space.get("__file__")) in holders]
-    modules = _with_imports([*spaces, *reach.namespaces.values()]) - scripts
-    files = [read(text) for text in modules if _MENTIONS.search(text)]
-    parts = [(file, _as_a_module(file)) for file in files]
-    names, own_modules = {name for _, name in homes - callers}, {str(each.get("__name__")) for each in spaces}
-    for space in own_spaces():  # One that imports the code may have a factory for it.
-        text = _text(space.get("__file__"))
-        if _MENTIONS.search(text) and not own_modules.isdisjoint(_imports(space, text)):
-            holders.add(text)
-    for text in (holders | scripts) - modules:
-        own, running = ({name for home, name in each if home == text} for each in (homes - callers, callers))
-        parts.append((file := read(text), _named_from(file, own | _factories(file, names, running), running)))
-    first = [(file, _as_a_module(file, _FUNCTIONS)) for file in files]
-    loads = any(last_name(node) in _LOADERS for _, nodes in first for node in nodes)
-    on_import = set().union(*(file.seeds_in(nodes) for file, nodes in first))
-    return OwnSeeding(loads or any(file.seeds_in(nodes) for file, nodes in parts), on_import)
+    homes = {_home(code) for code in reach.codes if code.co_filename not in others}
+    homes |= {(_text(space.get("__file__")), kind.__qualname__.partition(".")[0]) for space, kind in classes}
+    holders, homes = {text for text, _ in homes} | {x.home for x in names_of(reach.roots[0])}, homes - callers
+    mains = (_space_of(name).get("__file__") for name in ("__main__", "__mp_main__"))
+    scripts = {text for text, _ in callers} | set(map(_text, mains))
+    own = {_text(space.get("__file__")): space for space in own_spaces()}
+    roots = [
+        *(own[text] for text in holders & own.keys()),
+        *reach.namespaces.values(),
+        *(x for x, _ in classes),
+    ]
+    names, modules = {name for _, name in homes}, {str(space.get("__name__")) for space in roots}
+    spaces = _with_imports(roots)
+    users = {
+        text for text in own if _MENTIONS.search(text) and modules.intersection(_imports(own[text], text))
+    }
+    for text in users | {text for text, _ in homes if text in own or text in scripts}:
+        running = {name for home, name in callers if home == text}
+        known = names if text in users else {name for home, name in homes if home == text}
+        homes |= {(text, name) for name in _factories(read(text), known, running)}
+    imported = spaces.keys() - scripts
+    first = [(text, _as_a_module(read(text), _FUNCTIONS)) for text in imported]
+    on_import = Seeds().union(*(read(text).seeds_in(nodes) for text, nodes in first))
+    starts = [(text, read(text).within(name)) for text, name in homes]
+    likely = _named_from(first + starts, homes | callers, own | spaces)
+    loads = any(last_name(node) in _LOADERS for text, nodes in first if text in own for node in nodes)
+    anywhere = (read(text).seeds_in(_as_a_module(read(text))) for text in imported & own.keys())
+    return OwnSeeding(loads or bool(likely) or any(anywhere), likely, on_import)

@@ -30,7 +30,6 @@ _COPIERS: tuple[str, ...] = (
 _COPIERS += ("clone", "base.clone", "sklearn.clone", "sklearn.base.clone")
 _SEED_ARGUMENTS = ("seed", "random_state", "entropy")
 GLOBAL = "."  # the target of a call that seeds a global generator
-REWOUND = "."  # in place of a package, if a generator is given a state
 IMPORTED = "from "  # before a name of another file's that this one changes
 CALLED = "call "  # before the name of a function that other functions call for its effect
 
@@ -57,6 +56,11 @@ class Seeding(enum.IntEnum):
     LITERAL = enum.auto()
     COMPUTED = enum.auto()  # or drawn in secret, and then used for more than seeding
     RESTORED = enum.auto()  # It may have been loaded from a file, with its state.
+
+
+# For each seed that a global generator may get: its package or "", and whether the seed is surely open.
+Seeds = set[tuple[str, bool]]
+REWOUND = ".", False  # for one that is given a state
 
 
 class Site(NamedTuple):
@@ -418,24 +422,22 @@ class File:
         calls = [call for call in _effects(list(ast.walk(self.tree))) if "seed" in last_name(call.func)]
         return [each for call in calls for each in _given(call)]
 
-    def seeds_in(self, nodes: list[ast.AST]) -> set[str]:
-        """The packages whose global generators this code may give a seed.
-
-        It is "" if that is not known or the seed may be None, and `REWOUND` if one is given a state.
-        """
-        calls, found = {id(node.func): node for node in nodes if isinstance(node, ast.Call)}, set[str]()
+    def seeds_in(self, nodes: list[ast.AST]) -> Seeds:
+        calls, found = {id(node.func): node for node in nodes if isinstance(node, ast.Call)}, Seeds()
         for node in nodes:
             name, package = last_name(node), self._foreign.get("".join(_path(node)[:1]), "")
             if isinstance(node, ast.alias) and node.asname and node.name in ("seed", "manual_seed"):
-                found.add("")
+                found.add(("", False))
+            elif name == "getattr" and id(node) in calls:  # It may get `seed` from a library.
+                holder = "".join(_path(calls[id(node)].args[0])[-1:]) if calls[id(node)].args else ""
+                found |= {("", False)} if holder == "random" else set()
             elif package and name in _SETTERS:
                 found.add(REWOUND)
             elif "seed" in name or name == "set_bit_generator":
-                given = _given(calls[id(node)]) if id(node) in calls else None
-                if given is None:
-                    found |= {""} if package else set()
-                elif (way := max(map(self._seeding, given), default=Seeding.NONE)) is not Seeding.NONE:
-                    found.add(package if way > Seeding.SECRET else "")
+                if id(node) not in calls:
+                    found |= {(package, False)} if package else set()
+                elif ways := {*map(self._seeding, _given(calls[id(node)]))} - {Seeding.NONE}:
+                    found.add((package, max(ways) > Seeding.SECRET))
         return found
 
     def within(self, name: str) -> list[ast.AST]:

@@ -112,9 +112,9 @@ def _key_in(blocks: Words) -> list[int] | None:
     return None
 
 
-def twister_seed(block: Words, fresh: bool) -> int | None:
+def twister_seed(block: Words, fresh: bool, most: int = _MOST_BLOCKS) -> int | None:
     """The seed behind a Mersenne Twister, if it is short and the stream's start is near."""
-    for count in [0] if fresh else [16] + [256] * (_MOST_BLOCKS // 256):
+    for count in [0] if fresh else [16] + [256] * (most // 256):
         blocks = _earlier(block, count)
         if (key := _key_in(blocks)) is not None:
             return sum(word << 32 * place for place, word in enumerate(key))

@@ -60,7 +60,14 @@ PROGRAMS = {
     "a state": "np.random.set_state(np.random.RandomState(7).get_state())" + BY_NUMPY,
     "far back": "random.seed(7)\nrandom.getrandbits(10**8)" + BY_RANDOM,
     "another generator": "np.random.seed(7)" + BY_RANDOM,
-    "a seed of None": "def start(seed=None): np.random.seed(seed)\nstart()" + BY_NUMPY,
+    "a seed of None": "def start(seed=None): random.seed(seed)\nstart()" + BY_RANDOM,
+    "far back, in a class": A_CLASS.format("np.random.seed(settings[0]); np.random.rand(10**6)"),
+    "far back, by default": "def start(seed=7): random.seed(seed)\nstart()\nrandom.getrandbits(10**8)"
+    + BY_RANDOM,
+    "by its name": "getattr(np.random, 'seed')(7)" + BY_NUMPY,
+    "installed": "from a_package import mechanism",
+    "an installed helper": "import a_helper\na_helper.set_determinism(7)" + BY_NUMPY,
+    "an installed helper, unused": "import a_helper" + BY_NUMPY,
     "stored": "held = pickle.load(open('numpy', 'rb'))" + BY_HELD,
     "stored, standard": "held = pickle.load(open('standard', 'rb'))" + BY_HELD,
     "beside stored numbers": "json.loads('1')\nheld = random.Random()" + BY_HELD,
@@ -70,7 +77,7 @@ PROGRAMS = {
 
 
 def forget():
-    for name in ("a_program", "a_config", "a_setting"):
+    for name in ("a_program", "a_config", "a_setting", "a_package", "a_helper"):
         sys.modules.pop(name, None)
 
 
@@ -85,6 +92,10 @@ def start(tmp_path, monkeypatch):
         HEAD + "class Own:\n    def __init__(self): random.seed(7)\nOWN = Own()\n"
         "from numpy.random import seed as fix"
     )
+    (installed := tmp_path / "site-packages").mkdir()
+    (installed / "a_package.py").write_text(HEAD + "np.random.seed(7)" + BY_NUMPY)
+    (installed / "a_helper.py").write_text(HEAD + "def set_determinism(number): np.random.seed(number)")
+    monkeypatch.syspath_prepend(installed)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.chdir(tmp_path)
     saved = np.random.get_state(), random.getstate()
