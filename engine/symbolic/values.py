@@ -116,6 +116,8 @@ class Symbol:
         return write(current.rules.settle(self, "turned into text; return the number itself"))
 
     def __format__(self, spec: str) -> str:
+        if spec.endswith("c") and here.run is self._run:  # It raises for some values.
+            return format(current.rules.settle(self, "turned into a character"), spec)
         return self._text(f":{spec}", lambda value: format(value, spec))
 
     def __str__(self) -> str:

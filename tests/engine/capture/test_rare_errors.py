@@ -125,3 +125,14 @@ def test_a_time_whose_class_or_identity_is_asked(question):
 
     assert question()
     assert dp.verify(mechanism, [(0, 1)], epsilon=1, method="exact").verdict == "undecided"
+
+
+def test_a_format_that_raises_for_some_noise():
+    def mechanism(count, rng):
+        noisy = count + int(rng.geometric(0.5)) - int(rng.geometric(0.5))
+        print(f"{noisy + 60 + count:c}")
+        return noisy
+
+    with pytest.raises(OverflowError):
+        format(-1, "c")
+    assert dp.verify(mechanism, [(0, 1)], epsilon=0.7, method="exact", timeout=20).verdict != "holds"
