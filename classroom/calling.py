@@ -93,8 +93,8 @@ def bind(answer: Answer, arguments: dict[str, Any], into: Callable[[Any], Any] |
 def seeded(seed: int = 0) -> Iterator[np.random.Generator]:
     """Seed the global generators for the block, and then restore them."""
     saved = random.getstate(), np.random.get_state()
-    random.seed(seed)
-    np.random.seed(seed)
+    random._inst.seed(seed)  # An answer may have a slip such as `random.seed = 0`.
+    np.random.mtrand.seed(seed)
     try:
         yield np.random.default_rng(seed)
     finally:

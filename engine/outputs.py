@@ -39,7 +39,8 @@ _CONTAINERS: tuple[Any, ...] = (
 )
 _MOST_YIELDED = 100_000
 _MADE_BY_PYTHON, _FIXED = 1 << 9, 1 << 8  # in a class's flags
-_PANDAS_OWN = ("_attrs", "_flags", "_name", "_names", "_cache", "_codes", "_levels", "sortorder", "_parent")
+_OF_A_TABLE = ("_mgr", "_attrs", "_flags", "_is_copy", "_item_cache", "_cacher")
+_OF_AN_INDEX = ("_name", "_names", "_codes", "_levels", "sortorder")
 _TORCH_NAMES = ("torch.dtype", "torch.device")
 _PANDAS_SCALARS = ("Timestamp", "Timedelta", "Period", "Interval", "NAType", "NaTType")
 
@@ -107,7 +108,9 @@ def raised(error: BaseException, outer: tuple[BaseException, ...] = ()) -> Raise
             return type(part)(map(read, part))
         return repr(part) if isinstance(part, type | np.dtype | np.ufunc | pathlib.PurePath) else part
 
-    message = str(error)
+    message = "(its text cannot be made)"
+    with contextlib.suppress(Exception):
+        message = str(error)
     held = _attributes(error, (types.MemberDescriptorType, types.GetSetDescriptorType))
     if isinstance(error, AttributeError):
         del held["obj"]
@@ -158,18 +161,21 @@ def _numbered(items: Any, pattern: str = "[{}]") -> list[tuple[str, Any]]:
 
 def _added_to_pandas(value: Any) -> dict[str, Any]:
     """The attributes that pandas did not put there."""
-    kind = type(value)
+    kind, held = type(value), getattr(value, "__dict__", {})
 
-    def is_own(name: str) -> bool:
-        if name in _PANDAS_OWN or name in getattr(kind, "_internal_names_set", ()):
-            return True
-        return any(
-            (name[:1] == "_" and (name in vars(owner) or name in getattr(owner, "__annotations__", ())))
-            or type(vars(owner).get(name)).__name__.endswith("Accessor")
+    def is_own(name: str, item: Any) -> bool:
+        if name == "_cache":
+            return type(item) is dict and all(hasattr(kind, str(key)) for key in item)
+        if any(type(vars(owner).get(name)).__name__.endswith("Accessor") for owner in kind.__mro__):
+            return any(getattr(item, each, None) is value for each in ("_parent", "_orig", "_data"))
+        if "_mgr" in held:
+            return name in _OF_A_TABLE or (name == "_name" and value.ndim == 1)
+        return name in _OF_AN_INDEX or any(
+            name[:1] == "_" and (name in vars(owner) or name in getattr(owner, "__annotations__", ()))
             for owner in kind.__mro__
         )
 
-    return {name: item for name, item in getattr(value, "__dict__", {}).items() if not is_own(name)}
+    return {name: item for name, item in held.items() if not is_own(name, item)}
 
 
 def _open_pandas(value: Any, name: str) -> tuple[str, list[tuple[str, Any]]]:
@@ -397,7 +403,10 @@ def flatten(
     if names is None and type(value) in _PLAIN:
         return _PLAIN[type(value)], [value]
     leaves: list[Any] = []
-    return _walk(value, leaves, also, names, met, "output"), leaves
+    try:
+        return _walk(value, leaves, also, names, met, "output"), leaves
+    except RecursionError:
+        raise UnknownOutput(f"{type_name(type(value))} that holds itself, or is nested too deeply") from None
 
 
 def canonical(leaves: list[Any]) -> tuple[Any, ...]:

@@ -160,8 +160,8 @@ def _borrowed_from_numba() -> Iterator[None]:
 class _Private(threading.local):
     torch: Any = None
     numba: Sequence[NumbaStream] = ()
-    legacy: Any = np.random
-    standard: Any = random
+    legacy: Any = np.random.mtrand  # A slip such as `random.seed = 0` replaces the public names.
+    standard: Any = random._inst
 
 
 _private = _Private()
