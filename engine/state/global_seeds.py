@@ -24,7 +24,7 @@ from exactdp.engine.state.provenance import (
 )
 from exactdp.engine.state.reach import SAVED_TWISTER, Reach
 from exactdp.engine.state.released import Released
-from exactdp.engine.state.seed_syntax import REWOUND
+from exactdp.engine.state.seed_syntax import REPLACED, REWOUND
 from exactdp.engine.state.seeds import Secrecy, is_known, seed_of, source_of, twister_seed
 from exactdp.engine.support.origins import is_installed
 
@@ -82,6 +82,8 @@ def _is_its_own(name: str, own: OwnSeeding) -> bool:
     """Whether the mechanism's own program may have seeded it. If the state cannot tell, the source does."""
     if own.on_import == {REWOUND}:  # That state is stored, or what was drawn since may have been kept.
         return True
+    if name == NUMPY and REPLACED in own.likely:
+        return True
     if not own.possible:
         return False
     if name == TORCH:
@@ -90,8 +92,8 @@ def _is_its_own(name: str, own: OwnSeeding) -> bool:
         return False
     if _seed(name):
         return True
-    # It has no seed, or has gone too far from it.
-    package = "random" if name in (STANDARD, NUMBA_STANDARD) else "numpy"
+    # It has no seed, or has gone too far from it. A line of plain Python seeds neither of Numba's.
+    package = {NUMPY: "numpy", STANDARD: "random"}.get(name, name)
     if REWOUND in own.on_import or not {(package, True), (package, False)} & own.likely:
         return False
     if name != STANDARD or {(package, True), ("", True)} & own.likely:

@@ -61,6 +61,7 @@ class Seeding(enum.IntEnum):
 # For each seed that a global generator may get: its package or "", and whether the seed is surely open.
 Seeds = set[tuple[str, bool]]
 REWOUND = ".", False  # for one that is given a state
+REPLACED = "..", True  # for NumPy's, if its bit generator gets a seed, which may look like NumPy's own
 
 
 class Site(NamedTuple):
@@ -433,11 +434,13 @@ class File:
                 found |= {("", False)} if holder == "random" else set()
             elif package and name in _SETTERS:
                 found.add(REWOUND)
+            elif name == "state" and _stores([node]) and "get_bit_generator" in ast.dump(node):
+                found.add(REPLACED)
             elif "seed" in name or name == "set_bit_generator":
                 if id(node) not in calls:
                     found |= {(package, False)} if package else set()
                 elif ways := {*map(self._seeding, _given(calls[id(node)]))} - {Seeding.NONE}:
-                    found.add((package, max(ways) > Seeding.SECRET))
+                    found.add((package, max(ways) > Seeding.SECRET) if "seed" in name else REPLACED)
         return found
 
     def within(self, name: str) -> list[ast.AST]:

@@ -65,6 +65,8 @@ PROGRAMS = {
     "far back, by default": "def start(seed=7): random.seed(seed)\nstart()\nrandom.getrandbits(10**8)"
     + BY_RANDOM,
     "by its name": "getattr(np.random, 'seed')(7)" + BY_NUMPY,
+    "a bit generator": "np.random.set_bit_generator(np.random.PCG64(json.load(open('seed'))))" + BY_NUMPY,
+    "its state": "np.random.get_bit_generator().state = np.random.MT19937(7).state" + BY_NUMPY,
     "installed": "from a_package import mechanism",
     "an installed helper": "import a_helper\na_helper.set_determinism(7)" + BY_NUMPY,
     "an installed helper, unused": "import a_helper" + BY_NUMPY,
@@ -85,6 +87,7 @@ def forget():
 def start(tmp_path, monkeypatch):
     """The mechanism, as a new process would make it."""
     (tmp_path / "numpy").write_bytes(pickle.dumps(np.random.default_rng()))
+    (tmp_path / "seed").write_text(str(np.random.SeedSequence().entropy | 1 << 127))
     (tmp_path / "standard").write_bytes(pickle.dumps(random.Random()))
     (tmp_path / "arguments").write_text(f"--seed\n{np.random.SeedSequence().entropy | 1 << 127}")
     (tmp_path / "a_config.py").write_text(HEAD + "CHANCE = 0.3\nnp.random.seed(7)")
@@ -98,7 +101,7 @@ def start(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(installed)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.chdir(tmp_path)
-    saved = np.random.get_state(), random.getstate()
+    saved = np.random.get_state(), random.getstate(), np.random.get_bit_generator()
 
     def started(source):
         (tmp_path / "a_program.py").write_text(HEAD + source)
@@ -110,6 +113,7 @@ def start(tmp_path, monkeypatch):
 
     yield started
     forget()
+    np.random.set_bit_generator(saved[2])
     np.random.set_state(saved[0])
     random.setstate(saved[1])
 
