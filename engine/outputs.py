@@ -108,9 +108,10 @@ def raised(error: BaseException, outer: tuple[BaseException, ...] = ()) -> Raise
             return type(part)(map(read, part))
         return repr(part) if isinstance(part, type | np.dtype | np.ufunc | pathlib.PurePath) else part
 
-    message = "(its text cannot be made)"
-    with contextlib.suppress(Exception):
+    try:
         message = str(error)
+    except Exception as failure:  # Whoever asks for the text sees this instead.
+        message = f"(its text raises {type_name(type(failure))}{failure.args!r})"
     held = _attributes(error, (types.MemberDescriptorType, types.GetSetDescriptorType))
     if isinstance(error, AttributeError):
         del held["obj"]

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import exactdp as dp
+from exactdp.engine.outputs import raised
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pd.Series])
@@ -67,3 +68,22 @@ def test_a_seed_that_is_assigned_by_mistake(module, monkeypatch):
     draw = module.random
     monkeypatch.setattr(module, "seed", 42)
     assert dp.verify(lambda bit: bit ^ (draw() < 0.3), [(0, 1)], epsilon=1).verdict == "holds"
+
+
+LABELS = {}
+
+
+class Unlabelled(Exception):
+    def __str__(self):
+        return LABELS[self.args[0]]
+
+
+def test_a_text_that_fails_in_a_way_that_shows_the_data():
+    def failure(error):
+        with pytest.raises(KeyError) as caught:
+            str(error)
+        return caught.value.args
+
+    first, second = Unlabelled(0), Unlabelled(1)
+    assert failure(first) != failure(second)
+    assert raised(first).message != raised(second).message
