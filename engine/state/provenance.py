@@ -80,7 +80,7 @@ def _running() -> list[tuple[str, str]]:
     return [("".join(linecache.getlines(code.co_filename)), code.co_name) for code in running_code()]
 
 
-def defining(name: str, texts: list[str], imported: bool = False) -> list[tuple[str, str]]:
+def _defining(name: str, texts: list[str], imported: bool = False) -> list[tuple[str, str]]:
     """An `imported` name is known to be a global, so it is looked for under an `if` or a `try` too."""
     word, indent = re.escape(name), " *" * imported
     start = re.compile(rf"^(?:(?:def|class) +{word}\b|{indent}{word} *[:=,])", re.MULTILINE)
@@ -120,7 +120,7 @@ def _involved(starts: list[tuple[str, str]], texts: list[str]) -> dict[str, list
 
     def brought(name: str, source: str, is_global: bool = True) -> list[tuple[str, str]]:
         """A namesake in a file that is not imported counts only if there is no other."""
-        every = defining(name, texts, is_global)
+        every = _defining(name, texts, is_global)
         near = [each for each in every if len(every) > 1 and each[0] in imported(source)]
         return near if any(text != source and read(text).involved(name) for text, _ in near) else every
 
@@ -140,12 +140,12 @@ def _involved(starts: list[tuple[str, str]], texts: list[str]) -> dict[str, list
         for node in nodes:
             if isinstance(node, ast.Name | ast.FunctionDef):
                 pending.append((text, node.id if isinstance(node, ast.Name) else node.name))
-            elif isinstance(node, ast.Attribute) and module_behind(node) in file.imported:
+            elif isinstance(node, ast.Attribute) and _module_behind(node) in file.imported:
                 pending += brought(node.attr, text)
     return found
 
 
-def module_behind(node: ast.expr) -> str:
+def _module_behind(node: ast.expr) -> str:
     """The first name of a dotted one, as that of a module."""
     while isinstance(node, ast.Attribute):
         node = node.value
@@ -200,7 +200,7 @@ def seedings(names: list[Name], source: str, standard: bool, lost: tuple[type, .
     }
     starts = [] if own else _running()
     for name, home, _ in names:
-        starts += [(text, name) for text in (source, home) if _binds(text, name)] or defining(name, texts)
+        starts += [(text, name) for text in (source, home) if _binds(text, name)] or _defining(name, texts)
     parts = [(read(text), nodes) for text, nodes in _involved(starts, texts).items()]
     found |= {Seeding.COMPUTED} if _may_be_computed(parts, lost) else set()
     return found | {Seeding.RESTORED for file, nodes in parts if standard and file.restores(nodes)}
